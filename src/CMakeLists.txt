@@ -1,0 +1,25 @@
+# In the order of docs/architecture.md: a layer includes only those before it.
+set(layers base mil formats kernels interpreter transforms engine runtime apple devices nn train lab
+           capi)
+
+set(objects)
+foreach(layer IN LISTS layers)
+  file(GLOB_RECURSE present CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(present)
+    add_library(milane_${layer} OBJECT)
+    milane_add_sources(milane_${layer} ${CMAKE_CURRENT_SOURCE_DIR}/${layer})
+    target_link_libraries(milane_${layer} PRIVATE milane_settings milane_dependencies)
+    list(APPEND objects $<TARGET_OBJECTS:milane_${layer}>)
+  endif()
+endforeach()
+target_compile_definitions(milane_base PRIVATE MILANE_VERSION="${PROJECT_VERSION}")
+
+# Everything, hidden names included: for the command, the tests and the Python module.
+add_library(milane_internal STATIC ${objects})
+set_target_properties(milane_internal PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(milane_internal INTERFACE milane_settings milane_dependencies)
+
+add_executable(milane_cli)
+milane_add_sources(milane_cli ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+target_link_libraries(milane_cli PRIVATE milane_internal)
+set_target_properties(milane_cli PROPERTIES OUTPUT_NAME milane)

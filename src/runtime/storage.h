@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+
+#include "milane/buffer.h"
+
+namespace milane::runtime {
+
+/// The memory behind a `Buffer`. A driver tells its own kind by `dynamic_cast`.
+class Storage {
+ public:
+  Storage() = default;
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  virtual ~Storage() = default;
+
+  virtual std::size_t size() const = 0;
+  /// Brackets the host's access. The address is the same each time. Allocates nothing.
+  virtual std::byte* lock(Access access) = 0;
+  virtual void unlock(Access access) noexcept = 0;
+};
+
+/// Whether both put the same elements at the same offsets. Axes of length 1 may differ.
+bool same_arrangement(const Layout& a, const Layout& b);
+
+/// Copies the elements in row-major order, converting their type. The layouts have the same
+/// number of them, and their last axes are contiguous or not. Allocates nothing.
+void copy_elements(const Layout& from, const std::byte* source, const Layout& to,
+                   std::byte* target);
+void copy_elements(const Buffer& from, const Buffer& to);
+
+}  // namespace milane::runtime

@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+add_library(test_support STATIC)
+milane_add_sources(test_support ${CMAKE_CURRENT_SOURCE_DIR}/support)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC milane_internal GTest::gmock GTest::gtest_main)
+
+# One program for each folder of *_test.cpp files.
+file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)
+list(TRANSFORM tests REPLACE "/.*" "" OUTPUT_VARIABLE suites)
+list(REMOVE_DUPLICATES suites)
+foreach(suite IN LISTS suites)
+  add_executable(test_${suite})
+  milane_add_sources(test_${suite} ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+  target_link_libraries(test_${suite} PRIVATE test_support)
+  add_test(NAME ${suite} COMMAND test_${suite} --gtest_brief=1)
+endforeach()
+if(TARGET test_cli)
+  add_dependencies(test_cli milane_cli)
+endif()

@@ -1,0 +1,57 @@
+"""Fixtures of the suites that need PyTorch, coremltools, the hub or ../shared."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Command:
+    """The built `milane`. A call checks the exit status and returns the finished process."""
+
+    path = ROOT / "build" / "bin" / "milane"
+
+    def __call__(self, *arguments, status=0, env=None, **options):
+        done = subprocess.run(
+            [self.path, *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env={**os.environ, **(env or {})},
+            **options,
+        )
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return done
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="also run the long tests")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: too long for CI; runs with --full")
+
+
+def pytest_runtest_setup(item):
+    if "full" in item.keywords and not item.config.getoption("--full"):
+        pytest.skip("runs with --full")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["MILANE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def milane():
+    return Command()
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent")
+    return folder
