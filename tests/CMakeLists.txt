@@ -1,9 +1,10 @@
 find_package(GTest REQUIRED)
 
-add_library(test_support STATIC)
+configure_file(folders.cpp.in folders.cpp @ONLY)
+add_library(test_support STATIC ${CMAKE_CURRENT_BINARY_DIR}/folders.cpp)
 milane_add_sources(test_support ${CMAKE_CURRENT_SOURCE_DIR}/support)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(test_support PUBLIC milane_internal GTest::gmock GTest::gtest_main)
+target_link_libraries(test_support PUBLIC milane_internal GTest::gmock GTest::gtest)
 
 # One program for each folder of *_test.cpp files.
 file(GLOB_RECURSE tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.cpp)

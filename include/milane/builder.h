@@ -90,9 +90,9 @@ class MILANE_API Builder {
  public:
   explicit Builder(Opset opset = Opset::ios18);
 
-  Var input(std::string name, DType dtype, Shape shape, CallSite at = CallSite::current());
+  Var input(const std::string& name, DType dtype, Shape shape, CallSite at = CallSite::current());
   /// A tensor that persists between runs: see `read_state` and `write_state`.
-  Var state(std::string name, DType dtype, Shape shape, CallSite at = CallSite::current());
+  Var state(const std::string& name, DType dtype, Shape shape, CallSite at = CallSite::current());
   /// The tensor is shared, not copied.
   Var constant(Tensor value, std::string_view name = {}, CallSite at = CallSite::current());
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -54,6 +55,7 @@ class Draft {
   const Value& name_output(const std::string& name, Var var);
 
   std::shared_ptr<Function> function_;
+  Function dropped_;  // Dead values, which a `Var` may still point to.
   bool finished_ = false;
   std::vector<Block> open_blocks_;
   std::unordered_map<std::string, Value*> names_;

@@ -1,0 +1,14 @@
+#include "cli/commands.h"
+
+namespace milane::cli {
+
+const std::vector<Command>& all_commands() {
+  // clang-format off
+  static const std::vector<Command> commands = {
+      completion_command(),
+  };
+  // clang-format on
+  return commands;
+}
+
+}  // namespace milane::cli

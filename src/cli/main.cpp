@@ -1,0 +1,61 @@
+#include <csignal>
+#include <cstdio>
+#include <new>
+#include <optional>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/parser.h"
+
+namespace milane::cli {
+namespace {
+
+void apply_limits(const Arguments& arguments) {
+  for (const std::string& setting : arguments.list("--limit")) {
+    const std::vector<std::string> parts = split(setting, '=');
+    const std::optional<std::int64_t> value =
+        parts.size() == 2 ? parse_integer(parts[1]) : std::nullopt;
+    if (!value || *value < 0) fail("--limit needs NAME=N, not '{}'", setting);
+    set_limit(parse_limit(parts[0]), *value);
+  }
+}
+
+int report_failure(const Error& error, bool as_json) {
+  report(fmt::format("{}{}\n", error.diagnostics().empty() ? "milane: " : "", error.what()));
+  if (as_json) {
+    Json json = json_report();
+    json["error"] = error.what();
+    json["diagnostics"] = Json::array();
+    for (const Diagnostic& each : error.diagnostics()) json["diagnostics"].push_back(to_json(each));
+    std::puts(dump(json).c_str());
+  }
+  return static_cast<int>(error.kind());
+}
+
+int run_command_line(int argc, const char* const* argv) {
+  bool as_json = false;
+  try {
+    const std::optional<Request> request = parse_command_line(argc, argv);
+    if (!request) return 0;
+    as_json = request->arguments.json();
+    apply_limits(request->arguments);
+    return request->command->run(request->arguments);
+  } catch (const Error& error) {
+    return report_failure(error, as_json);
+  } catch (const std::bad_alloc&) {
+    return report_failure({ErrorKind::invalid, "out of memory"}, as_json);
+  } catch (const std::exception& error) {
+    return report_failure({ErrorKind::invalid, error.what()}, as_json);
+  }
+}
+
+}  // namespace
+}  // namespace milane::cli
+
+int main(int argc, char** argv) {
+  // A closed pipe or a file-size limit is then an error with a message, not a silent death.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  return milane::cli::run_command_line(argc, argv);
+}
