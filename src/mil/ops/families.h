@@ -5,5 +5,14 @@
 namespace milane::mil {
 
 // One function a file, each listed in families.cpp.
+void define_activations(OpTable& table);
+void define_convolutions(OpTable& table);
+void define_elementwise(OpTable& table);
+void define_linear(OpTable& table);
+void define_normalizations(OpTable& table);
+void define_pools(OpTable& table);
+void define_random(OpTable& table);
+void define_recurrent(OpTable& table);
+void define_reductions(OpTable& table);
 
 }  // namespace milane::mil
