@@ -5,7 +5,16 @@ namespace milane::kernels {
 const KernelTable& KernelTable::reference() {
   static const KernelTable instance = [] {
     KernelTable table;
-    // add_activations(table);
+    add_activations(table);
+    add_binary(table);
+    add_convolutions(table);
+    add_linear(table);
+    add_normalizations(table);
+    add_pools(table);
+    add_random(table);
+    add_recurrent(table);
+    add_reductions(table);
+    add_unary(table);
     return table;
   }();
   return instance;

@@ -5,5 +5,15 @@
 namespace milane::kernels {
 
 // One function a file, each called in families.cpp.
+void add_activations(KernelTable& table);
+void add_binary(KernelTable& table);
+void add_convolutions(KernelTable& table);
+void add_linear(KernelTable& table);
+void add_normalizations(KernelTable& table);
+void add_pools(KernelTable& table);
+void add_random(KernelTable& table);
+void add_recurrent(KernelTable& table);
+void add_reductions(KernelTable& table);
+void add_unary(KernelTable& table);
 
 }  // namespace milane::kernels

@@ -25,8 +25,8 @@ DType matmul_dtype(const Op& op) {
   const Value& y = op.input("y");
   if (x.dtype() == y.dtype()) return x.dtype();
   if (!is_weight(x) && !is_weight(y)) {
-    fail("x is {} and y is {}, but they may differ only where one is constant", milane::name_of(x.dtype()),
-         milane::name_of(y.dtype()));
+    fail("x is {} and y is {}, but they may differ only where one is constant",
+         milane::name_of(x.dtype()), milane::name_of(y.dtype()));
   }
   if (!is_weight(y)) return y.dtype();
   // At run time both are constant, and only the result still tells which one decided.
@@ -63,7 +63,8 @@ std::vector<Type> infer_einsum(const Op& op) {
   const Value& x = *values[0];
   const Value& y = *values[1];
   if (has_unranked_operand(op)) return {unranked_tensor(x.dtype())};
-  if (x.rank() != rank || y.rank() != rank || !milane::compatible(Shape{x.dim(-1)}, Shape{y.dim(-3)})) {
+  if (x.rank() != rank || y.rank() != rank ||
+      !milane::compatible(Shape{x.dim(-1)}, Shape{y.dim(-3)})) {
     fail("shapes {} and {} do not fit '{}'", to_string(x.shape()), to_string(y.shape()),
          op.text("equation"));
   }
