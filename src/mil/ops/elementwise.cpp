@@ -69,8 +69,9 @@ void define_unary(OpTable& table) {
 
   const Parameter dtype = constant("dtype", kString);
   table.add("cast", {tensor("x", kNumbers | kBool), dtype}, infer_cast);
-  table.add("cast", {tensor("x", kNumbers | kBool | kSmallIntegers), dtype}, infer_cast)
-      .since(Opset::ios17);
+  // bf16 is not in Apple's definition. It lets a checkpoint's weights stay in their own width.
+  const DTypeSet wider = kNumbers | kBool | kSmallIntegers | DTypeSet{DType::bf16};
+  table.add("cast", {tensor("x", wider), dtype}, infer_cast).since(Opset::ios17);
 }
 
 void define_binary(OpTable& table) {
