@@ -55,7 +55,8 @@ struct BlasOperand {
 BlasOperand in_place(const Strided& matrix, std::int64_t rows, std::int64_t columns) {
   const std::int64_t longer = std::max(matrix.row_stride, matrix.column_stride);
   if (matrix.dtype != DType::fp32 || longer > std::numeric_limits<int>::max()) return {};
-  if (matrix.column_stride == 1 && longer >= columns) return {matrix.floats(), kNoTranspose, longer};
+  if (matrix.column_stride == 1 && longer >= columns)
+    return {matrix.floats(), kNoTranspose, longer};
   if (matrix.row_stride == 1 && longer >= rows) return {matrix.floats(), kTranspose, longer};
   return {};
 }

@@ -94,9 +94,7 @@ using Sums = std::array<std::array<Vector, kPanelVectors>, Rows>;
 
 template <int Rows>
 HWY_INLINE void clear(Sums<Rows>& sums) {
-  MILANE_UNROLL for (auto& row : sums) {
-    MILANE_UNROLL for (Vector& sum : row) sum = zeros();
-  }
+  MILANE_UNROLL for (auto& row : sums) { MILANE_UNROLL for (Vector& sum : row) sum = zeros(); }
 }
 
 template <Encoding Kind, int Rows>

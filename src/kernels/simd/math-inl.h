@@ -86,13 +86,13 @@ HWY_INLINE Vector tanh(Vector x) {
 
 HWY_INLINE Vector erf(Vector x) {
   const Vector square = x * x;
-  const Vector odd = polynomial(square, -2.72614225801306e-10F, 2.77068142495902e-08F,
-                                -2.10102402082508e-06F, -5.69250639462346e-05F,
-                                -7.34990630326855e-04F, -2.95459980854025e-03F,
-                                -1.60960333262415e-02F);
-  const Vector even = polynomial(square, -1.45660718464996e-05F, -2.13374055278905e-04F,
-                                 -1.68282697438203e-03F, -7.37332916720468e-03F,
-                                 -1.42647390514189e-02F);
+  const Vector odd =
+      polynomial(square, -2.72614225801306e-10F, 2.77068142495902e-08F, -2.10102402082508e-06F,
+                 -5.69250639462346e-05F, -7.34990630326855e-04F, -2.95459980854025e-03F,
+                 -1.60960333262415e-02F);
+  const Vector even =
+      polynomial(square, -1.45660718464996e-05F, -2.13374055278905e-04F, -1.68282697438203e-03F,
+                 -7.37332916720468e-03F, -1.42647390514189e-02F);
   return hn::IfThenElse(square > splat(15), hn::CopySignToAbs(splat(1), x), x * odd / even);
 }
 

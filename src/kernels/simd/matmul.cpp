@@ -33,8 +33,8 @@ class Multiplication {
     // A panel takes most of level 1, unless that is too shallow to repay loading and storing the
     // result's tile; the rows of `a` take half of level 2.
     const std::int64_t fitting = caches().level1 * 3 / 4 / kFloatBytes / width_;
-    depth_ = few_rows_ ? p_.depth
-                       : even_part(p_.depth, std::clamp<std::int64_t>(fitting, 256, 512), 16);
+    depth_ =
+        few_rows_ ? p_.depth : even_part(p_.depth, std::clamp<std::int64_t>(fitting, 256, 512), 16);
     const std::int64_t most_rows = caches().level2 / 2 / kFloatBytes / std::min(depth_, p_.depth);
     split(threads, std::max(most_rows, kTileRows));
   }
@@ -152,12 +152,7 @@ class Multiplication {
       part.c = block.c + column;
       part.columns = std::min(width_, block.columns - column);
       const std::int64_t at = block.column + column;
-      if (p_.packed != nullptr) {
-        part.panel = p_.packed->floats(block.item.b, at, first, part.depth, buffer);
-      } else {
-        load_panels(p_.b.moved(block.item.b).at(first, at), part.depth, part.columns, buffer);
-        part.panel = buffer;
-      }
+      part.panel = p_.right_panel(block.item, at, first, part.depth, buffer);
       if (column + width_ < block.columns) {
         part.prefetch = panel_region(block, at + width_, first);
       } else {
@@ -170,17 +165,7 @@ class Multiplication {
   }
 
   Prefetch panel_region(const Block& block, std::int64_t column, std::int64_t first) const {
-    const std::int64_t depth = std::min(depth_, p_.depth - first);
-    if (p_.packed != nullptr) return p_.packed->region(block.item.b, column, first, depth);
-    const Strided b = p_.b.moved(block.item.b).at(first, column);
-    const std::int64_t size = bits_of(b.dtype) / 8;
-    const std::int64_t columns = std::min(width_, p_.columns - column);
-    const auto* start = static_cast<const std::byte*>(b.data);
-    if (b.column_stride == 1) {
-      return {start, ceil_div(columns * size, kCacheLine), depth, b.row_stride * size};
-    }
-    if (b.row_stride != 1) return {};
-    return {start, ceil_div(depth * size, kCacheLine), columns, b.column_stride * size};
+    return p_.right_region(block.item, column, first, std::min(depth_, p_.depth - first));
   }
 
   const Product& p_;
@@ -204,6 +189,27 @@ void Product::load_left(const BatchItem& item, std::int64_t row, std::int64_t co
   } else {
     load_block(a.moved(item.a).at(row, first), count, length, to, to_stride);
   }
+}
+
+const float* Product::right_panel(const BatchItem& item, std::int64_t column, std::int64_t first,
+                                  std::int64_t length, float* buffer) const {
+  if (packed != nullptr) return packed->floats(item.b, column, first, length, buffer);
+  load_panels(b.moved(item.b).at(first, column), length, std::min(panel_width(), columns - column),
+              buffer);
+  return buffer;
+}
+
+Prefetch Product::right_region(const BatchItem& item, std::int64_t column, std::int64_t first,
+                               std::int64_t length) const {
+  if (packed != nullptr) return packed->region(item.b, column, first, length);
+  const std::int64_t size = bits_of(b.dtype) / 8;
+  const std::int64_t width = std::min(panel_width(), columns - column);
+  const auto* start = static_cast<const std::byte*>(b.moved(item.b).at(first, column).data);
+  if (b.column_stride == 1) {
+    return {start, ceil_div(width * size, kCacheLine), length, b.row_stride * size};
+  }
+  if (b.row_stride != 1) return {};
+  return {start, ceil_div(length * size, kCacheLine), width, b.column_stride * size};
 }
 
 void multiply(const Product& product, ThreadPool& pool) {

@@ -2,7 +2,8 @@
 
 // The fp32 matrix product. The plainest use, for row-major operands:
 //
-//   multiply({.rows = m, .columns = n, .depth = k, .a = {a, k}, .b = {b, n}, .c = c, .c_stride = n},
+//   multiply({.rows = m, .columns = n, .depth = k, .a = {a, k}, .b = {b, n}, .c = c, .c_stride =
+//   n},
 //            ThreadPool::shared());
 //
 // The order of each sum depends on the shapes alone, never on the threads.
@@ -53,6 +54,12 @@ struct Product {
   /// A block of the left operand, from whichever holds it.
   void load_left(const BatchItem& item, std::int64_t row, std::int64_t count, std::int64_t first,
                  std::int64_t length, float* to, std::int64_t to_stride) const;
+  /// Rows [first, first + length) of the right operand's panel at `column`, maybe in `buffer`.
+  const float* right_panel(const BatchItem& item, std::int64_t column, std::int64_t first,
+                           std::int64_t length, float* buffer) const;
+  /// The memory that `right_panel` would read.
+  Prefetch right_region(const BatchItem& item, std::int64_t column, std::int64_t first,
+                        std::int64_t length) const;
 };
 
 void multiply(const Product& product, ThreadPool& pool);

@@ -1,7 +1,9 @@
 #include "kernels/simd/packed.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <span>
 
 #include "base/fail.h"
 #include "base/file.h"
@@ -24,14 +26,20 @@ bool holds_only_bf16(std::span<const float> values) {
 
 Encoding encoding_for(const Tensor& data) {
   switch (data.dtype()) {
-    case DType::fp32: return holds_only_bf16(data.values<float>()) ? Encoding::bf16 : Encoding::fp32;
-    case DType::fp16: return Encoding::fp16;
-    case DType::bf16: return Encoding::bf16;
+    case DType::fp32:
+      return holds_only_bf16(data.values<float>()) ? Encoding::bf16 : Encoding::fp32;
+    case DType::fp16:
+      return Encoding::fp16;
+    case DType::bf16:
+      return Encoding::bf16;
     case DType::int8:
-    case DType::uint8: return Encoding::int8;
+    case DType::uint8:
+      return Encoding::int8;
     case DType::int4:
-    case DType::uint4: return Encoding::int4;
-    default: fail("weights of type {} cannot be packed", name_of(data.dtype()));
+    case DType::uint4:
+      return Encoding::int4;
+    default:
+      fail("weights of type {} cannot be packed", name_of(data.dtype()));
   }
 }
 
@@ -107,7 +115,8 @@ class PackedMatrix::Packer {
     const std::int64_t stride = layout_.channel_stride;
     for (std::int64_t row = 0; row < depth;) {
       const std::int64_t channel = (first + row) % layout_.channels;
-      const std::int64_t run = std::min({std::int64_t{64}, depth - row, layout_.channels - channel});
+      const std::int64_t run =
+          std::min({std::int64_t{64}, depth - row, layout_.channels - channel});
       std::int64_t offset = part.offset + channel * stride + (first + row) / layout_.channels;
       for (std::int64_t column = 0; column < part.columns; ++column) {
         for (std::int64_t i = 0; i < run; ++i) put(row + i, column, offset + i * stride);
@@ -122,18 +131,20 @@ class PackedMatrix::Packer {
                   int shift, To flip) const {
     const auto* from = reinterpret_cast<const From*>(data_.bytes().data());
     auto* to = reinterpret_cast<To*>(target);
-    for_each_element(part, first, depth, [=, width = matrix_.width_](auto row, auto column, auto at) {
-      to[row * width + column] = static_cast<To>((from[at] >> shift) ^ flip);
-    });
+    for_each_element(part, first, depth,
+                     [=, width = matrix_.width_](auto row, auto column, auto at) {
+                       to[row * width + column] = static_cast<To>((from[at] >> shift) ^ flip);
+                     });
   }
 
   void fill_nibbles(const Part& part, std::int64_t first, std::int64_t depth, std::byte* to) const {
     const std::byte* from = data_.bytes().data();
     const std::byte flip{static_cast<std::uint8_t>(data_.dtype() == DType::int4 ? 8 : 0)};
-    for_each_element(part, first, depth, [=, width = matrix_.width_](auto row, auto column, auto at) {
-      const std::byte code = ((from[at >> 1] >> ((at & 1) * 4)) & std::byte{15}) ^ flip;
-      to[(row >> 1) * width + column] |= code << ((row & 1) * 4);
-    });
+    for_each_element(
+        part, first, depth, [=, width = matrix_.width_](auto row, auto column, auto at) {
+          const std::byte code = ((from[at >> 1] >> ((at & 1) * 4)) & std::byte{15}) ^ flip;
+          to[(row >> 1) * width + column] |= code << ((row & 1) * 4);
+        });
   }
 
   void fill_blocks(const Part& part, std::byte* to) const {
