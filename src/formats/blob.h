@@ -18,9 +18,11 @@ struct BlobRecord {
   std::uint32_t type = 0;
   std::uint64_t bytes = 0;
   std::uint64_t payload = 0;  ///< Where the data starts in the file.
+  /// All its fields are filled in. Several generators leave them out or put them elsewhere.
+  bool is_complete = false;
 };
 
-/// Nothing if what lies at `offset` is no record. Throws if the file ends before one could.
+/// Nothing if what lies at `offset` is no record. Throws if `offset` is past the file's end.
 std::optional<BlobRecord> read_blob_record(Bytes file, std::uint64_t offset);
 
 /// A record's tensor, as a view of `file` where it is aligned. The size comes from `dtype` and

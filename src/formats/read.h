@@ -22,12 +22,14 @@ struct Reading {
   /// The reader's (literal-syntax, missing-param for an undefined name, redefinition, blob-offset,
   /// type-mismatch), then the verifier's. An argument that names nothing is left out of its op.
   std::vector<Diagnostic> diagnostics;
+  /// Weight records that describe another tensor than the one that names them.
+  std::vector<Diagnostic> contradictions;
   /// An `.mlpackage`, `.mlmodelc` or `.mlmodel`, rather than bare text.
   bool is_core_ml = false;
 
   /// Whether the module can be used: literal-syntax is the only error that it may have.
   bool is_valid() const;
-  /// Throws the errors unless it is valid, and for a weight record that contradicts its tensor.
+  /// Throws unless it is valid and has no contradictions.
   Program program() const;
 };
 

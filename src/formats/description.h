@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "mil/ir.h"
+
+namespace milane::formats {
+
+using PortDescriptions = std::map<std::string, mil::PortDescription, std::less<>>;
+
+/// What a Core ML model says of itself beside its program.
+struct Description {
+  /// By function; "" for a model that describes only one.
+  std::map<std::string, PortDescriptions, std::less<>> ports;
+  std::string default_function;
+  std::vector<std::pair<std::string, std::string>> metadata;
+};
+
+/// A module whose functions can still be described.
+struct ParsedModule {
+  std::string version = "1.3";
+  std::vector<std::pair<std::string, std::string>> build_info;
+  std::vector<std::shared_ptr<mil::Function>> functions;
+};
+
+/// Joins the two, leaving out whatever a description says that its port's type contradicts.
+mil::Module describe(ParsedModule parsed, Description description);
+
+}  // namespace milane::formats
