@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "milane/buffer.h"
+#include "milane/diagnostic.h"
 #include "milane/export.h"
 #include "milane/port.h"
 #include "milane/program.h"

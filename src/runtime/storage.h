@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "milane/buffer.h"
 
@@ -15,7 +16,8 @@ class Storage {
   virtual ~Storage() = default;
 
   virtual std::size_t size() const = 0;
-  /// Brackets the host's access. The address is the same each time. Allocates nothing.
+  /// Brackets the host's access. A state's address may change from one run to the next. Allocates
+  /// nothing.
   virtual std::byte* lock(Access access) = 0;
   virtual void unlock(Access access) noexcept = 0;
 };
@@ -23,8 +25,11 @@ class Storage {
 /// Whether both put the same elements at the same offsets. Axes of length 1 may differ.
 bool same_arrangement(const Layout& a, const Layout& b);
 
-/// Copies the elements in row-major order, converting their type. The layouts have the same
-/// number of them, and their last axes are contiguous or not. Allocates nothing.
+/// The same memory under another shape, if strides can express that.
+std::optional<Layout> reshaped(const Layout& layout, const Shape& shape);
+
+/// Copies the elements in row-major order, converting their type. The layouts must have the same
+/// number of them. Allocates nothing.
 void copy_elements(const Layout& from, const std::byte* source, const Layout& to,
                    std::byte* target);
 void copy_elements(const Buffer& from, const Buffer& to);
