@@ -3,18 +3,16 @@
 // The cost model: a toll for each program, and a roofline for each op. All of it is an estimate.
 // It reads shapes only.
 
+#include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/chip.h"
 #include "mil/ir.h"
 
 namespace milane::engine {
-
-/// The arithmetic of an op on any device: two for a multiply-add, about one for each element of
-/// other arithmetic, none for moving data. An unknown axis counts as 1.
-double flops_of(const mil::Op& op);
 
 struct CostParameters {
   double dispatch_ms = 0;      ///< Of an evaluation that does nothing.
@@ -27,8 +25,23 @@ struct CostParameters {
   double conv3_gain = 1;       ///< Of the rate, for a 3x3 `conv` of stride 1.
 };
 
-/// As fitted to published timings by tools/fit_cost.py.
+inline constexpr std::array<std::pair<std::string_view, double CostParameters::*>, 8> kCostFields{{
+    {"dispatch_ms", &CostParameters::dispatch_ms},
+    {"peak_tflops", &CostParameters::peak_tflops},
+    {"weight_gbps", &CostParameters::weight_gbps},
+    {"activation_gbps", &CostParameters::activation_gbps},
+    {"copy_gbps", &CostParameters::copy_gbps},
+    {"tile_mb", &CostParameters::tile_mb},
+    {"int8_gain", &CostParameters::int8_gain},
+    {"conv3_gain", &CostParameters::conv3_gain},
+}};
+
+/// From the published rates of M1 and M5 alone, and between them for other chips.
+CostParameters published_parameters(const Chip& chip);
+/// Those, as tools/fit_cost.py fitted them to published timings.
 CostParameters fitted_parameters(const Chip& chip);
+/// How many of the timings were of this very chip.
+int fitted_timings(const Chip& chip);
 
 enum class Bound : std::uint8_t { dispatch, compute, weights, activations };
 std::string_view name_of(Bound bound);

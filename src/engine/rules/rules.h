@@ -1,6 +1,7 @@
 #pragma once
 
-// What each chip refuses or gets wrong. docs/rules.md is made from the table in table.cpp.
+// What each chip refuses or gets wrong. docs/rules.md is made from this table, whose rows
+// stand beside their checks in the *_rules.cpp files.
 
 #include <cstdint>
 #include <optional>
@@ -46,6 +47,8 @@ struct Rule {
   std::string_view kinds;
   void (*check_op)(const mil::Op&, Survey&) = nullptr;
   void (*check_function)(const mil::Function&, Survey&) = nullptr;
+  /// `check_op` asks only whether the engine has the op, at these types and sizes.
+  bool is_local = false;
 
   /// "one measured source, github.com/...".
   std::string evidence() const;
@@ -88,7 +91,12 @@ std::vector<Finding> find_faults(const mil::Function& function, const Chip& chip
                                  const SurveyOptions& options = {});
 
 /// Why this op, seen alone, is not known to run on the engine: its kind, types or sizes. That is
-/// the worst error or warning of a rule whose effect is a refusal.
+/// the worst error or warning of the local rules.
 std::optional<Finding> why_not_on_engine(const mil::Op& op, const Chip& chip);
+
+/// The longest that an axis of an activation may be.
+std::int64_t axis_limit(const Chip& chip, int rank, int axis);
+/// The most weights that one program is known to compile with.
+inline constexpr std::int64_t kMaxWeightBytes = 1'500'000'000;
 
 }  // namespace milane::engine
