@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <span>
 
 #include "base/fail.h"
 #include "engine/numerics/arithmetic.h"
@@ -20,8 +21,8 @@ struct SortedPorts {
 
   explicit SortedPorts(const std::vector<const mil::Value*>& values) : declared(values.size()) {
     std::iota(declared.begin(), declared.end(), 0);
-    std::stable_sort(declared.begin(), declared.end(),
-                     [&](std::size_t a, std::size_t b) { return values[a]->name < values[b]->name; });
+    std::sort(declared.begin(), declared.end(),
+              [&](std::size_t a, std::size_t b) { return values[a]->name < values[b]->name; });
     for (const std::size_t index : declared) {
       const mil::Value& value = *values[index];
       ports.push_back(
@@ -111,7 +112,8 @@ std::unique_ptr<Evaluation> SimProgram::bind(std::span<const Buffer> inputs,
 mil::FunctionPtr parse_or_refuse(const ProgramSource& source) {
   std::vector<Diagnostic> errors;
   try {
-    const formats::Reading reading = formats::read_mil_text({"model.mil", source.text}, source.weights);
+    const formats::Reading reading =
+        formats::read_mil_text({"model.mil", source.text}, source.weights);
     std::copy_if(reading.diagnostics.begin(), reading.diagnostics.end(), std::back_inserter(errors),
                  [](const Diagnostic& found) { return found.level == Level::error; });
     if (errors.empty()) return reading.module->function();

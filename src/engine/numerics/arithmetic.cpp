@@ -15,7 +15,8 @@ bool is_emulated(const mil::Op& op) {
   if (op.kind.starts_with("constexpr_") || !op.blocks.empty() || op.results.empty()) return false;
   if (kernels::KernelTable::reference().find(op.kind) == nullptr) return false;
   bool fits = op.result().type.is_static() && is_float(op.result().dtype());
-  mil::for_each_operand(op, [&](const mil::Value& value) { fits = fits && value.type.is_static(); });
+  mil::for_each_operand(op,
+                        [&](const mil::Value& value) { fits = fits && value.type.is_static(); });
   return fits;
 }
 
@@ -108,7 +109,7 @@ std::optional<kernels::Results> Arithmetic::compute(const mil::Op& op, const ker
   Recipe& recipe = found->second;
   if (!recipe.step) recipe.step = make_step(op, recipe);
   if (!*recipe.step) return approximate(call);
-  return kernels::Results{(*recipe.step)(call).to(call.dtype())};
+  return kernels::Results{(*recipe.step)(call)};
 }
 
 interpreter::Hooks Arithmetic::hooks() {

@@ -33,7 +33,7 @@ class Arithmetic {
  private:
   struct Recipe {
     Surroundings around;
-    bool saturates = false;    // A slice, whose result passes a gain of 16.
+    bool saturates = false;  // A slice, whose result passes a gain of 16.
     bool fused_away = false;
     std::string_view repeats;  // The op's work is done or lost: it hands this parameter on.
     bool is_silu = false;      // A `sigmoid` that does the multiplication after it too.

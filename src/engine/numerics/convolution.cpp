@@ -2,6 +2,8 @@
 // one has a single phase, a transposed one has its stride, and Winograd's has two.
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
 #include "base/shape.h"
 #include "engine/numerics/product.h"
@@ -86,8 +88,8 @@ Tensor winograd_kernel(const Tensor& weight) {
     const double ends = double{read(g[0])} + read(g[2]);
     const double sum = (ends + read(g[1])) / 2;
     const double difference = (ends - read(g[1])) / 2;
-    for (const double term : {double{read(g[0])}, sum, difference, sum, -difference,
-                              -double{read(g[2])}}) {
+    for (const double term :
+         {double{read(g[0])}, sum, difference, sum, -difference, -double{read(g[2])}}) {
       *to++ = round_once(term);
     }
   }
@@ -174,9 +176,9 @@ class Convolution {
     const Shape from = strides_of(shape_by(&AxisPlan::length));
     const Shape to = strides_of(
         {window_.batch, window_.out_channels, axes_[0].output, axes_[1].output, axes_[2].output});
-    const Shape kernel = strides_of({groups, transposed_ ? inputs : outputs,
-                                     transposed_ ? outputs : inputs, plans_[0].kernel,
-                                     plans_[1].kernel, plans_[2].kernel});
+    const Shape kernel =
+        strides_of({groups, transposed_ ? inputs : outputs, transposed_ ? outputs : inputs,
+                    plans_[0].kernel, plans_[1].kernel, plans_[2].kernel});
     const Offsets none;
     Product::Side x{none.by(window_.batch, from[0]), none.by(inputs, from[1]),
                     none.by(window_.batch, to[0]), none.by(groups, inputs * from[1])};

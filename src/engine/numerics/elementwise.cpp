@@ -1,5 +1,9 @@
 #include <algorithm>
-#include <numeric>
+#include <array>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <span>
 
 #include "base/shape.h"
 #include "engine/numerics/curves.h"
@@ -90,11 +94,11 @@ Step table_step(const Half* table, ThreadPool& pool) {
 const Half* published_table(const mil::Op& op) {
   using Table = const Half* (*)();
   static const std::map<std::string_view, Table> tables{
-      {"sigmoid", tabulated<curves::sigmoid>}, {"tanh", tabulated<curves::tanh>},
-      {"gelu", tabulated<curves::gelu>},       {"silu", tabulated<curves::silu>},
-      {"exp", tabulated<curves::exp>},         {"exp2", tabulated<curves::exp2>},
-      {"log", tabulated<curves::log>},         {"sqrt", tabulated<curves::sqrt>},
-      {"rsqrt", tabulated<curves::rsqrt>},     {"inverse", tabulated<curves::inverse>},
+      {"sigmoid", tabulated<curves::sigmoid>},  {"tanh", tabulated<curves::tanh>},
+      {"gelu", tabulated<curves::gelu>},        {"silu", tabulated<curves::silu>},
+      {"exp", tabulated<curves::exp>},          {"exp2", tabulated<curves::exp2>},
+      {"log", tabulated<curves::log>},          {"sqrt", tabulated<curves::sqrt>},
+      {"rsqrt", tabulated<curves::rsqrt>},      {"inverse", tabulated<curves::inverse>},
       {"softplus", tabulated<curves::softplus>}};
   if (op.kind == "gelu" && op.text("mode") == "SIGMOID_APPROXIMATION") return nullptr;
   const auto found = tables.find(op.kind);
@@ -132,7 +136,8 @@ Step own_table_step(const mil::Op& op, ThreadPool& pool) {
   for (const mil::Argument& argument : op.arguments) {
     operands.push_back(argument.name == "x" ? admitted(patterns) : *argument.values[0]->data());
   }
-  const Tensor table = kernels::with_call(op, operands, approximate)[0];
+  const auto compute = [](const kernels::Call& call) { return approximate(call); };
+  const Tensor table = kernels::with_call(op, operands, compute)[0];
   return [table, &pool](const kernels::Call& call) {
     return mapped(call.tensor("x"), table.values<Half>().data(), pool);
   };
@@ -149,7 +154,8 @@ Step elementwise_step(const mil::Op& op, const Unit& unit) {
   }
   if (op.kind == "relu") return unary_step(Binary::max, 0.0F);
   if (op.kind == "square") return unary_step(Binary::mul, std::nullopt);
-  if (op.kind == "cast") return [](const kernels::Call& call) { return as_halves(call.tensor("x")); };
+  if (op.kind == "cast")
+    return [](const kernels::Call& call) { return as_halves(call.tensor("x")); };
   if (op.kind == "round") {
     constexpr auto kRound = [](double x) { return std::round(x); };
     const bool faulty = unit.chip.generation >= 5;

@@ -1,5 +1,10 @@
 // `matmul`, `linear`, `einsum` and attention as products.
 
+#include <array>
+#include <cmath>
+#include <optional>
+#include <span>
+
 #include "base/shape.h"
 #include "engine/numerics/curves.h"
 #include "engine/numerics/product.h"
@@ -73,12 +78,13 @@ Step matmul_step(const mil::Op& op, const Surroundings& around, const Unit& unit
   const std::string_view second = op.kind == "linear" ? "weight" : "y";
   const bool x_is_weight = mil::is_weight(op.input("x"));
   const bool y_is_weight = mil::is_weight(op.input(second));
-  return [=, &pool = unit.pool, product = product_of(mil::matmul_dims(op), x_is_weight,
-                                                     y_is_weight)](const kernels::Call& call) mutable {
-    return result_of(product, factor_of(call, "x", around.has_gain && !x_is_weight, pool),
-                     factor_of(call, second, around.has_gain && !y_is_weight, pool), call.shape(),
-                     pool, bias_of(call, around));
-  };
+  return
+      [=, &pool = unit.pool, product = product_of(mil::matmul_dims(op), x_is_weight, y_is_weight)](
+          const kernels::Call& call) mutable {
+        return result_of(product, factor_of(call, "x", around.has_gain && !x_is_weight, pool),
+                         factor_of(call, second, around.has_gain && !y_is_weight, pool),
+                         call.shape(), pool, bias_of(call, around));
+      };
 }
 
 // result[n, c, h, u] is the sum over w of x[n, c, h, w] y[n, w, h, u], and n may be absent.
@@ -107,7 +113,8 @@ Step einsum_step(const mil::Op& op, const Unit& unit) {
 
 // The engine ignores the mask.
 Step attention_step(const mil::Op& op, const Unit& unit) {
-  const mil::MatmulDims first = batched_dims(op.input("query").shape(), op.input("key").shape(), true);
+  const mil::MatmulDims first =
+      batched_dims(op.input("query").shape(), op.input("key").shape(), true);
   const mil::MatmulDims second = batched_dims(first.output_shape, op.input("value").shape(), false);
   const float scale = round_wide(1 / std::sqrt(static_cast<double>(first.k)));
   return [shape = first.output_shape, scale, &unit, score = product_of(first, false, false),

@@ -48,8 +48,8 @@ class Panels {
     // With few blocks, threads share the panels of each instead.
     const std::int64_t work = std::min(block, rows.lines.size()) * depth_ * count_ * width_;
     const std::int64_t parts = std::max<std::int64_t>(
-        1, std::min({ceil_div(4 * (pool.size() - 1), std::max<std::int64_t>(blocks, 1)),
-                     count_ / 8, work * 4 / kProductsPerTask}));
+        1, std::min({ceil_div(4 * (pool.size() - 1), std::max<std::int64_t>(blocks, 1)), count_ / 8,
+                     work * 4 / kProductsPerTask}));
     const std::int64_t grain = ceil_div(kProductsPerTask, work + 1);
     pool.run_ranges(blocks * parts, grain, [&](std::int64_t begin, std::int64_t end) {
       for (std::int64_t task = begin; task < end; ++task) {

@@ -16,7 +16,9 @@ namespace milane::engine::numerics {
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// A NaN is read as +inf.
-inline float read(Half half) { return (half.bits & 0x7FFFU) > 0x7C00U ? kInfinity : to_float(half); }
+inline float read(Half half) {
+  return (half.bits & 0x7FFFU) > 0x7C00U ? kInfinity : to_float(half);
+}
 
 /// To the 11 bits of fp16 but with a wide exponent, as a value is held between two stages.
 inline float round_wide(float value) {

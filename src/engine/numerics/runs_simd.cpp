@@ -1,7 +1,7 @@
+#include "engine/numerics/runs.h"
+
 #include <algorithm>
 #include <array>
-
-#include "engine/numerics/runs.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/numerics/runs_simd.cpp"

@@ -1,6 +1,9 @@
 // The ops that add along axes: reductions, softmax and the norms.
 
 #include <algorithm>
+#include <cmath>
+#include <map>
+#include <span>
 
 #include "base/shape.h"
 #include "engine/numerics/curves.h"

@@ -2,11 +2,12 @@
 // rounds a product and adds it. fp32 lanes serve for a chunk whose partial sums stay under 64, and
 // fp64 lanes for any other. Between chunks the sums rest in 32-bit integers.
 
+#include "engine/numerics/tile.h"
+
 #include <algorithm>
 #include <cstring>
 
 #include "engine/numerics/accumulator.h"
-#include "engine/numerics/tile.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "engine/numerics/tile_simd.cpp"
@@ -241,8 +242,8 @@ HWY_INLINE void write_units(const std::int32_t* from, Half* to) {
   // Bits that fp32 has no room for are cut off, lest they round up into a tie.
   const auto cut = hn::IfThenElse(magnitude > hn::Set(kInts, 1 << 24),
                                   hn::And(magnitude, hn::Set(kInts, ~127)), magnitude);
-  const Vector value = hn::CopySignToAbs(hn::ConvertTo(kFloats, cut) * splat(0x1p-16F),
-                                         hn::BitCast(kFloats, units));
+  const Vector value =
+      hn::CopySignToAbs(hn::ConvertTo(kFloats, cut) * splat(0x1p-16F), hn::BitCast(kFloats, units));
   const auto lowest = hn::RebindMask(kFloats, units == hn::Set(kInts, INT32_MIN));
   write_vector(hn::IfThenElse(lowest, splat(-kInfinity), value), to);
 }
