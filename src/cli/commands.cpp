@@ -5,6 +5,7 @@ namespace milane::cli {
 const std::vector<Command>& all_commands() {
   // clang-format off
   static const std::vector<Command> commands = {
+      run_command(),
       completion_command(),
   };
   // clang-format on

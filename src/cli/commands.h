@@ -9,6 +9,7 @@ namespace milane::cli {
 /// In the order that `--help` lists them.
 const std::vector<Command>& all_commands();
 
+Command run_command();
 Command completion_command();
 
 }  // namespace milane::cli

@@ -1,11 +1,17 @@
 #include "formats/description.h"
 
 #include <algorithm>
+#include <array>
+#include <optional>
 
 #include "base/shape.h"
 
 namespace milane::formats {
 namespace {
+
+/// In the order of `ColorLayout`.
+constexpr std::array<std::string_view, 5> kColorNames{"", "Grayscale", "Grayscale16Half", "RGB",
+                                                      "BGR"};
 
 bool fits(const FlexibleShape& flexible, const mil::Type& type) {
   const auto fits_type = [&](const Shape& shape) {
@@ -43,7 +49,16 @@ void describe_ports(mil::Function& function, const PortDescriptions& given) {
 
 }  // namespace
 
+std::string_view color_name(ColorLayout color) { return kColorNames.at(static_cast<int>(color)); }
+
+std::optional<ColorLayout> color_named(std::string_view name) {
+  const auto* found = std::find(kColorNames.begin() + 1, kColorNames.end(), name);
+  if (found == kColorNames.end()) return {};
+  return static_cast<ColorLayout>(found - kColorNames.begin());
+}
+
 mil::Module describe(ParsedModule parsed, Description description) {
+  if (description.default_function.empty()) description.default_function = parsed.default_function;
   mil::Module module{std::move(parsed.version), std::move(parsed.build_info),
                      std::move(description.metadata)};
   for (std::shared_ptr<mil::Function>& function : parsed.functions) {

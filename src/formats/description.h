@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +12,10 @@
 namespace milane::formats {
 
 using PortDescriptions = std::map<std::string, mil::PortDescription, std::less<>>;
+
+/// As metadata.json spells it: "RGB", "Grayscale"; empty for `none`.
+std::string_view color_name(ColorLayout color);
+std::optional<ColorLayout> color_named(std::string_view name);
 
 /// What a Core ML model says of itself beside its program.
 struct Description {
@@ -25,6 +30,7 @@ struct ParsedModule {
   std::string version = "1.3";
   std::vector<std::pair<std::string, std::string>> build_info;
   std::vector<std::shared_ptr<mil::Function>> functions;
+  std::string default_function;
 };
 
 /// Joins the two, leaving out whatever a description says that its port's type contradicts.

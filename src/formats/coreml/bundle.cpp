@@ -25,11 +25,6 @@ constexpr std::uint64_t kDescriptionSizeOffset = 0x4B;
 
 constexpr std::array<const char*, 4> kJsonMetadataKeys{"shortDescription", "version", "author",
                                                        "license"};
-constexpr std::array<std::pair<ColorLayout, const char*>, 4> kJsonColors{
-    {{ColorLayout::rgb, "RGB"},
-     {ColorLayout::bgr, "BGR"},
-     {ColorLayout::grayscale, "Grayscale"},
-     {ColorLayout::grayscale_fp16, "Grayscale16Half"}}};
 
 /// Calls `read` on a JSON file of the bundle, naming the file if it has the wrong structure.
 template <typename Read>
@@ -67,8 +62,7 @@ PortDescriptions read_json_features(const Json& signature) {
         return parse_json(feature.value(key, "[]"), key);
       };
       mil::PortDescription& port = ports[feature.value("name", "")];
-      for (const auto& [color, name] : kJsonColors)
-        if (feature.value("colorspace", "") == name) port.color = color;
+      port.color = color_named(feature.value("colorspace", "")).value_or(ColorLayout::none);
       if (feature.value("isOptional", "0") == "1") port.default_value = 0;
       if (!feature.contains("shapeRange") && !feature.contains("enumeratedShapes")) continue;
       port.flexible = {nested("shape").get<Shape>(),
@@ -107,8 +101,7 @@ Json json_feature(const Port& port, bool is_state) {
   feature["type"] = is_state ? "State" : port.color != ColorLayout::none ? "Image" : "MultiArray";
   feature["dataType"] = dtype;
   feature["shape"] = to_string(described_shape(port));
-  for (const auto& [color, name] : kJsonColors)
-    if (port.color == color) feature["colorspace"] = name;
+  if (port.color != ColorLayout::none) feature["colorspace"] = color_name(port.color);
   feature["hasShapeFlexibility"] = port.flexible ? "1" : "0";
   if (port.flexible && !port.flexible->enumerated.empty()) {
     feature["enumeratedShapes"] = Json(port.flexible->enumerated).dump();

@@ -34,6 +34,8 @@ class Parser {
     module.version = version.text;
     lexer_.expect(")");
     outer_attributes([&](std::string_view name, const Tree& value) {
+      if (name == "defaultFunction" && value.token.kind == Token::Kind::string)
+        module.default_function = lexer_.unquote(value.token);
       if (name != "buildInfo") return;
       for (const auto& [key, text] : entries_of(lexer_, value))
         if (text->token.kind == Token::Kind::string)

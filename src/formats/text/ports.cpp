@@ -54,11 +54,11 @@ std::string spell_dictionary(const std::vector<std::string>& entries) {
   return "{" + join(entries, ", ") + "}";
 }
 
-std::string spell_flexible_shapes(const PortDescriptions& inputs, const std::string& text_type) {
+std::string spell_flexible_shapes(const PortDescriptions& ports, const std::string& text_type) {
   std::vector<std::string> defaults;
   std::vector<std::string> ranges;
   std::vector<std::vector<std::string>> choices;
-  for (const auto& [name, port] : inputs) {
+  for (const auto& [name, port] : ports) {
     if (!port.flexible) continue;
     defaults.push_back(spell_entry(name, to_string(port.flexible->default_shape)));
     std::vector<std::string> axes;
@@ -109,23 +109,39 @@ void read_port_attribute(const Lexer& lexer, std::string_view name, const Tree& 
   } else if (name == "InputDefaultValues") {
     for (const auto& [input, number] : entries_of(lexer, value))
       ports[input].default_value = parse_real(number->token.text);
+  } else if (name == "ImageLayouts") {
+    for (const auto& [port, layout] : entries_of(lexer, value)) {
+      const std::string_view text = layout->token.text;
+      const auto color = color_named(text.substr(1, text.size() - 2));
+      if (!color)
+        fail_at(lexer.locate(layout->token),
+                "expected RGB, BGR, Grayscale or Grayscale16Half, in quotes");
+      ports[port].color = *color;
+    }
   }
 }
 
-std::vector<std::string> spell_port_attributes(const PortDescriptions& inputs, bool has_scalars) {
+std::vector<std::string> spell_port_attributes(const PortDescriptions& ports, bool has_scalars) {
   const std::string text_type = spell_type({DType::string}, has_scalars);
   std::vector<std::string> attributes;
-  if (const std::string shapes = spell_flexible_shapes(inputs, text_type); !shapes.empty())
+  if (const std::string shapes = spell_flexible_shapes(ports, text_type); !shapes.empty())
     attributes.push_back("FlexibleShapeInformation = " + shapes);
 
   std::vector<std::string> defaults;
-  for (const auto& [name, port] : inputs)
+  std::vector<std::string> layouts;
+  for (const auto& [name, port] : ports) {
     if (port.default_value) defaults.push_back(spell_entry(name, spell_real(*port.default_value)));
-  if (!defaults.empty()) {
-    attributes.push_back(fmt::format("InputDefaultValues = dict<{}, {}>({})", text_type,
-                                     spell_type({DType::fp32}, has_scalars),
-                                     spell_dictionary(defaults)));
+    if (port.color != ColorLayout::none)
+      layouts.push_back(spell_entry(name, spell_string(color_name(port.color))));
   }
+  const auto add = [&](std::string_view name, DType dtype,
+                       const std::vector<std::string>& entries) {
+    if (entries.empty()) return;
+    attributes.push_back(fmt::format("{} = dict<{}, {}>({})", name, text_type,
+                                     spell_type({dtype}, has_scalars), spell_dictionary(entries)));
+  };
+  add("InputDefaultValues", DType::fp32, defaults);
+  add("ImageLayouts", DType::string, layouts);
   return attributes;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The attributes of a function in which Apple's compiler describes its inputs.
+// The attributes of a function that describe its ports. "ImageLayouts" is our own: Apple keeps
+// that fact outside the text.
 
 #include <string>
 #include <string_view>
@@ -20,7 +21,7 @@ std::vector<std::pair<std::string, const Tree*>> entries_of(const Lexer& lexer, 
 void read_port_attribute(const Lexer& lexer, std::string_view name, const Tree& value,
                          PortDescriptions& ports);
 
-/// The attributes for these inputs, each as "name = value". The keys are identifiers.
-std::vector<std::string> spell_port_attributes(const PortDescriptions& inputs, bool has_scalars);
+/// The attributes for these ports, each as "name = value". The keys are identifiers.
+std::vector<std::string> spell_port_attributes(const PortDescriptions& ports, bool has_scalars);
 
 }  // namespace milane::formats

@@ -44,16 +44,23 @@ void print_elements(std::string& out, const Tensor& tensor) {
   out.append(index.size(), ']');
 }
 
-std::string spell_opening(std::string_view version, const BuildInfo& build_info, bool has_scalars) {
-  std::string text = fmt::format("program({})\n", version);
-  if (!build_info.empty()) {
-    std::vector<std::string> entries;
-    for (const auto& [key, value] : build_info)
-      entries.push_back(fmt::format("{{{}, {}}}", spell_string(key), spell_string(value)));
-    text += fmt::format("[buildInfo = dict<{0}, {0}>({{{1}}})]\n",
-                        spell_type({DType::string}, has_scalars), join(entries, ", "));
+/// All that comes before the functions.
+std::string spell_opening(const mil::Module& module) {
+  const std::string text_type = spell_type({DType::string}, module.version != "1.0");
+  std::vector<std::string> entries;
+  for (const auto& [key, value] : module.build_info)
+    entries.push_back(fmt::format("{{{}, {}}}", spell_string(key), spell_string(value)));
+  std::vector<std::string> attributes;
+  if (!entries.empty()) {
+    attributes.push_back(
+        fmt::format("buildInfo = dict<{0}, {0}>({{{1}}})", text_type, join(entries, ", ")));
   }
-  return text + "{\n";
+  if (!module.default_function.empty() && module.default_function != "main") {
+    attributes.push_back(fmt::format("defaultFunction = {}({})", text_type,
+                                     spell_string(to_identifier(module.default_function))));
+  }
+  return fmt::format("program({})\n{}{{\n", module.version,
+                     attributes.empty() ? "" : "[" + join(attributes, ", ") + "]\n");
 }
 
 struct PrintStyle {
@@ -108,11 +115,12 @@ class FunctionPrinter {
   }
 
   void port_attributes() {
-    PortDescriptions inputs;
-    for (const mil::Value* input : function_.body.inputs)
-      if (const auto port = function_.ports.find(input->name); port != function_.ports.end())
-        inputs[spelling_.name(*input)] = port->second;
-    const std::vector<std::string> attributes = spell_port_attributes(inputs, style_.has_scalars);
+    PortDescriptions ports;
+    for (const auto* values : {&function_.body.inputs, &function_.body.outputs})
+      for (const mil::Value* value : *values)
+        if (const auto port = function_.ports.find(value->name); port != function_.ports.end())
+          ports[spelling_.name(*value)] = port->second;
+    const std::vector<std::string> attributes = spell_port_attributes(ports, style_.has_scalars);
     if (!attributes.empty()) out_ += " [" + join(attributes, ", ") + "]";
   }
 
@@ -236,7 +244,7 @@ std::string spell_real(double value) {
 
 std::string print_mil(const mil::Module& module, WeightPlacer& weights) {
   const PrintStyle style{.has_scalars = module.version != "1.0"};
-  std::string out = spell_opening(module.version, module.build_info, style.has_scalars);
+  std::string out = spell_opening(module);
   NamePool names;
   for (const mil::FunctionPtr& function : module.functions)
     FunctionPrinter(*function, style, weights, out)
@@ -254,7 +262,7 @@ Emitted emit_for_engine(const mil::Function& function) {
                              {"coremlc-version", "3505.4.1"},
                              {"coremltools-component-milinternal", ""},
                              {"coremltools-version", "9.0"}};
-  Emitted emitted{spell_opening("1.3", known_good, true)};
+  Emitted emitted{spell_opening({"1.3", known_good})};
   WeightPlacer weights(WeightPlacer::Policy::engine, kWeightFile);
   FunctionPrinter printer(function, {.for_engine = true}, weights, emitted.text);
   printer.print("main");
