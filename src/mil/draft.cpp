@@ -35,6 +35,7 @@ DType dtype_for_number(const Op& op, const Operands& operands, std::string_view 
     if (!first_float && is_float(dtype) && parameter->dtypes.contains(dtype)) first_float = dtype;
   }
   if (whole && parameter->dtypes.contains(DType::int32)) return DType::int32;
+  if (whole && parameter->dtypes.contains(DType::uint32)) return DType::uint32;
   return first_float.value_or(DType::fp32);
 }
 
