@@ -26,9 +26,16 @@ def fingerprint(entry: dict[str, str]) -> str:
     rule = subprocess.run(
         [*words, "-MM"], cwd=entry["directory"], capture_output=True, text=True, check=False
     )
-    sources = [Path(entry["directory"], name) for name in shlex.split(rule.stdout.replace("\\\n", ""))[1:]]
+    sources = [
+        Path(entry["directory"], name) for name in shlex.split(rule.stdout.replace("\\\n", ""))[1:]
+    ]
     digest = hashlib.sha256()
-    for part in [TIDY, *words, rule.stderr, *(path.read_text() for path in [ROOT / ".clang-tidy", *sources])]:
+    for part in [
+        TIDY,
+        *words,
+        rule.stderr,
+        *(path.read_text() for path in [ROOT / ".clang-tidy", *sources]),
+    ]:
         digest.update(part.replace(str(ROOT), "").encode() + b"\0")
     return digest.hexdigest()
 
@@ -37,7 +44,14 @@ def passes(entry: dict[str, str], build: Path, cache: Path) -> bool:
     mark = cache / fingerprint(entry)
     if mark.exists():
         return True
-    command = [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", "-p", str(build), entry["file"]]
+    command = [
+        TIDY,
+        "--quiet",
+        f"--config-file={ROOT}/.clang-tidy",
+        "-p",
+        str(build),
+        entry["file"],
+    ]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         mark.touch()

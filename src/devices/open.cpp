@@ -12,4 +12,8 @@ Model::Model(const Program& program, const ModelOptions& options)
     : session_(std::make_shared<runtime::Session>(
           runtime::recipe_for(program, devices::make_cpu_device(), options))) {}
 
+Model Model::load(const std::filesystem::path& path, const ModelOptions& options) {
+  return Model(Program::load(path), options);
+}
+
 }  // namespace milane

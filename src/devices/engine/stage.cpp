@@ -1,0 +1,67 @@
+#include "devices/engine/stage.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "devices/cpu/cpu.h"
+#include "formats/write.h"
+
+namespace milane::devices {
+namespace {
+
+std::vector<StagePort> host_ports(const std::vector<Port>& ports,
+                                  const std::vector<std::string>& tensors) {
+  std::vector<StagePort> result;
+  for (std::size_t i = 0; i < ports.size(); ++i) {
+    result.push_back({tensors.at(i), ports[i]});
+    if (fits_a_buffer(ports[i]))
+      result.back().layout = Layout::packed(ports[i].dtype, ports[i].shape);
+  }
+  return result;
+}
+
+// The compiler orders ports as it likes, and may drop an input that nothing reads.
+std::vector<StagePort> engine_ports(const std::vector<DriverPort>& reported,
+                                    const std::vector<std::string>& printed,
+                                    const std::vector<Port>& ports,
+                                    const std::vector<std::string>& tensors) {
+  std::vector<StagePort> result;
+  for (const DriverPort& port : reported) {
+    const std::size_t i = std::ranges::find(printed, port.name) - printed.begin();
+    if (i == printed.size())
+      fail_device("the compiled program has an unknown port '{}'", port.name);
+    if (element_count(port.layout.shape) != element_count(ports[i].shape)) {
+      fail_device("the compiled program gives '{}' the shape {}, not {}", port.name,
+                  to_string(port.layout.shape), to_string(ports[i].shape));
+    }
+    result.push_back({tensors.at(i), ports[i], port.layout});
+  }
+  return result;
+}
+
+}  // namespace
+
+bool fits_a_buffer(const Port& port) { return is_static(port.shape) && bits_of(port.dtype) >= 8; }
+
+Stage::Stage(const engine::Segment& segment, Driver& driver, const ModelOptions& options,
+             const std::shared_ptr<runtime::Tally>& tally)
+    : name(segment.function->name) {
+  const std::vector<Port> in = mil::input_ports(*segment.function);
+  const std::vector<Port> out = mil::output_ports(*segment.function);
+  if (!segment.on_engine) {
+    cpu = make_cpu_device()->compile(segment.function, options, tally);
+    inputs = host_ports(in, segment.inputs);
+    outputs = host_ports(out, segment.outputs);
+    return;
+  }
+  formats::Emitted emitted = formats::emit_for_engine(*segment.function);
+  ++tally->compiles;
+  program = driver.load({std::move(emitted.text), std::move(emitted.weights)});
+  inputs = engine_ports(program->inputs(), emitted.inputs, in, segment.inputs);
+  outputs = engine_ports(program->outputs(), emitted.outputs, out, segment.outputs);
+  if (outputs.size() != out.size()) {
+    fail_device("the compiled program has {} outputs, not {}", outputs.size(), out.size());
+  }
+}
+
+}  // namespace milane::devices
