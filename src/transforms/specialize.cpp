@@ -38,19 +38,19 @@ std::string accepted_shapes(const Port& port) {
   return "[" + join(parts, ", ") + "]";
 }
 
-NamedShapes resolve_shapes(const mil::Function& function, const NamedShapes& given) {
-  NamedShapes shapes;
+NamedShapes resolve_shapes(const mil::Function& function, NamedShapes shapes) {
+  const std::vector<Port> ports = mil::input_ports(function);
   std::vector<std::string> names;
-  for (const Port& port : mil::input_ports(function)) {
-    const auto found = given.find(port.name);
-    if (found != given.end()) check_shape(port, found->second);
-    shapes[port.name] = found != given.end() ? found->second : default_shape(port);
-    names.push_back(port.name);
-  }
-  for (const auto& [name, shape] : given) {
-    if (!shapes.contains(name)) {
+  for (const Port& port : ports) names.push_back(port.name);
+  for (const auto& [name, shape] : shapes) {
+    const auto port = std::ranges::find(ports, name, &Port::name);
+    if (port == ports.end()) {
       fail("there is no input '{}' to give a shape; the inputs are {}", name, join(names, ", "));
     }
+    check_shape(*port, shape);
+  }
+  for (const Port& port : ports) {
+    if (!shapes.contains(port.name)) shapes[port.name] = default_shape(port);
   }
   return shapes;
 }

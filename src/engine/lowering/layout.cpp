@@ -1,0 +1,117 @@
+// The engine computes a product as a convolution over channels, so a `linear` on [B, S, C] costs
+// a transpose on each side. A chain of projections that stays in [B, C, 1, S] pays for two in all.
+
+#include <algorithm>
+
+#include "engine/cost/cost.h"
+#include "engine/lowering/passes.h"
+#include "engine/lowering/rewrites/forms.h"
+#include "engine/rules/rules.h"
+#include "mil/window.h"
+
+namespace milane::engine {
+namespace {
+
+using mil::Op;
+using mil::Value;
+
+const Value* projection_weight(const Op& op) {
+  if (op.kind != "linear" && (op.kind != "matmul" || op.flag("transpose_x"))) return nullptr;
+  const Value& weight = op.input(op.kind == "linear" ? "weight" : "y");
+  const int rank = op.input("x").rank();
+  // A compressed weight cannot be transposed without being decoded.
+  const bool has_rows = op.kind == "linear" || op.flag("transpose_y") || weight.constant;
+  const bool fits = mil::is_weight(weight) && weight.rank() == 2 && (rank == 2 || rank == 3);
+  return fits && has_rows ? &weight : nullptr;
+}
+
+// For a value of rank 3 or less, read as [B, S, C].
+Var channels_first(Var x) {
+  Shape shape = x.shape();
+  shape.insert(shape.begin(), 3 - shape.size(), 1);
+  if (shape[1] > 1 && shape[2] > 1) x = swap_axes(x, -1, -2);
+  return reshaped(x, {shape[0], shape[2], 1, shape[1]});
+}
+
+Var channels_last(Var x, Shape shape) {
+  if (x.dim(1) == 1 || x.dim(3) == 1) return reshaped(x, shape);
+  std::swap(shape.back(), shape[shape.size() - 2]);
+  return swap_axes(reshaped(x, shape), -1, -2);
+}
+
+class ChannelsFirst {
+ public:
+  explicit ChannelsFirst(const mil::Function& function) : turned_(function.values.size()) {}
+
+  bool visit(const Op& op, mil::Rewriter& r) {
+    const Value* weight = projection_weight(op);
+    const Var y = weight != nullptr ? convolve(op, r[*weight], r) : follow(op, r);
+    if (!y) return false;
+    turned_[op.result().id] = y;
+    return r.replace(op, channels_last(y, op.result().shape()));
+  }
+
+ private:
+  Var turned(const Value& old, mil::Rewriter& r) {
+    Var& known = turned_[old.id];
+    return known ? known : (known = channels_first(r[old]));
+  }
+
+  Var convolve(const Op& op, Var weight, mil::Rewriter& r) {
+    const mil::MatmulDims dims = mil::matmul_dims(op);
+    if (!dims.transpose_y) weight = swap_axes(weight, 0, 1);
+    return r.b.op("conv", {{"x", turned(op.input("x"), r)},
+                           {"weight", reshaped(weight, {dims.n, dims.k, 1, 1})},
+                           {"bias", r[op.find("bias")]},
+                           {"strides", {1, 1}},
+                           {"pad_type", "valid"},
+                           {"pad", {0, 0, 0, 0}},
+                           {"dilations", {1, 1}},
+                           {"groups", 1}});
+  }
+
+  // An elementwise op stays in the layout if all that it reads at run time is there already.
+  Var follow(const Op& op, mil::Rewriter& r) {
+    if (!is_elementwise(op) || op.result().rank() < 2 || op.result().rank() > 3) return {};
+    bool ready = true;
+    mil::for_each_operand(
+        op, [&](const Value& value) { ready = ready && (value.constant || turned_[value.id]); });
+    if (!ready) return {};
+    Operands changes;
+    for (const mil::Argument& argument : op.arguments) {
+      const Value& value = *argument.values[0];
+      if (is_elementwise_operand(argument.name) && value.rank() > 0) {
+        changes.emplace_back(argument.name, turned(value, r));
+      }
+    }
+    return r.copy_with(op, changes)[0];
+  }
+
+  std::vector<Var> turned_;  // By the id of the old value.
+};
+
+std::int64_t count_faults(const mil::Function& function, const Chip& chip) {
+  return std::ranges::count_if(find_faults(function, chip),
+                               [](const Finding& finding) { return finding.level != Level::note; });
+}
+
+}  // namespace
+
+mil::FunctionPtr choose_layout(mil::FunctionPtr segment, const Chip& chip) {
+  // A smaller gain is lost in the model's error, and not worth a program that is harder to read.
+  constexpr double kMargin = 0.98;
+  const auto projects = [](const Op* op) { return projection_weight(*op) != nullptr; };
+  if (std::ranges::none_of(segment->body.ops, projects)) return segment;
+  ChannelsFirst layout(*segment);
+  mil::FunctionPtr turned =
+      mil::rewrite(*segment, [&](const Op& op, mil::Rewriter& r) { return layout.visit(op, r); });
+  if (estimate_cost(*turned, chip).latency_ms >
+      kMargin * estimate_cost(*segment, chip).latency_ms) {
+    return segment;
+  }
+  const std::int64_t faults = count_faults(*turned, chip);
+  if (faults > 0 && faults > count_faults(*segment, chip)) return segment;
+  return turned;
+}
+
+}  // namespace milane::engine
