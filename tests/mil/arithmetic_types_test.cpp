@@ -127,6 +127,20 @@ TEST_F(ArithmeticTypes, WeightsMayBeComputedOnlyFromConstants) {
               HasSubstr("'weight' must be constant"));
 }
 
+TEST_F(ArithmeticTypes, AcceptsTheFp32DefaultsThatCoremltoolsWrites) {
+  const Var x = input({1, 2, 3});
+  const Tensor channels = weight({2});
+  const Tensor number = floats({}, {1e-5F});
+  EXPECT_EQ(shape("batch_norm",
+                  {{"x", x}, {"mean", channels}, {"variance", channels}, {"epsilon", number}}),
+            x.shape());
+  EXPECT_EQ(shape("instance_norm", {{"x", x}, {"gamma", channels}, {"epsilon", number}}),
+            x.shape());
+  EXPECT_EQ(
+      shape("local_response_norm", {{"x", x}, {"size", 1}, {"alpha", weight({})}, {"k", number}}),
+      x.shape());
+}
+
 TEST_F(ArithmeticTypes, LaterOpsetsAllowMore) {
   const auto first_allowed_in = [](Opset opset, std::string_view kind, const Operands& operands) {
     const auto earlier = static_cast<Opset>(static_cast<int>(opset) - 1);

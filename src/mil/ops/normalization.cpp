@@ -45,12 +45,14 @@ std::vector<Type> infer_local_response_norm(const Op& op) {
 
 void define_normalizations(OpTable& table) {
   const Parameter x = tensor("x", kFloats, 'T');
+  // coremltools writes a default out as fp32 whatever the weights are, so these have no type
+  // variable. The epsilon of layer_norm has: the engine's compiler is reported to insist on it.
+  const auto number = [](std::string_view name, double otherwise, char variable = 0) {
+    return constant(name, kFloats, variable).defaults_to(otherwise);
+  };
   for (const Opset opset : {Opset::ios15, Opset::ios17}) {
     const char u = weight_variable(opset);
     const auto weight = [u](std::string_view name) { return tensor(name, kFloats, u); };
-    const auto number = [u](std::string_view name, double otherwise) {
-      return constant(name, kFloats, u).defaults_to(otherwise);
-    };
     const auto add = [&](std::string_view name, std::vector<Parameter> parameters, Infer infer) {
       table.add(name, std::move(parameters), infer).since(opset);
     };
@@ -62,7 +64,8 @@ void define_normalizations(OpTable& table) {
         infer_channel_norm);
     add("instance_norm", {x, gamma, beta, epsilon}, infer_channel_norm);
     add("l2_norm", {x, number("epsilon", 1e-6)}, infer_l2_norm);
-    add("layer_norm", {x, constant("axes", kInt32).optional(), gamma, beta, epsilon},
+    add("layer_norm",
+        {x, constant("axes", kInt32).optional(), gamma, beta, number("epsilon", 1e-5, u)},
         infer_layer_norm);
     add("local_response_norm",
         {x, constant("size", kInt32), number("alpha", 1e-4), number("beta", 0.75), number("k", 1)},
