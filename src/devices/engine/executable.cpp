@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 
+#include "base/fail.h"
 #include "devices/cpu/interpreted.h"
 #include "devices/engine/schedule.h"
 #include "runtime/storage.h"
@@ -207,12 +208,25 @@ class PlanExecutable final : public runtime::Executable {
   std::unique_ptr<PlanInvocation> own_;
 };
 
+void require_engine_only(const engine::Plan& plan) {
+  if (std::ranges::all_of(plan.segments, &engine::Segment::on_engine)) return;
+  std::vector<Diagnostic> reasons;
+  for (const Placement::CpuOp& op : plan.placement.cpu_ops) {
+    reasons.push_back({.op = op.name,
+                       .location = op.location,
+                       .message = fmt::format("{} would run on the CPU, which --strict refuses: {}", op.kind, op.reason)});
+  }
+  if (reasons.empty()) reasons.push_back({.message = "the program has a CPU segment, which --strict refuses"});
+  throw Error(ErrorKind::refused, std::move(reasons));
+}
+
 }  // namespace
 
 std::unique_ptr<runtime::Executable> load_plan(const engine::Plan& plan,
                                                std::shared_ptr<Driver> driver,
                                                const ModelOptions& options,
                                                std::shared_ptr<runtime::Tally> tally) {
+  if (options.strict) require_engine_only(plan);
   return std::make_unique<PlanExecutable>(plan, std::move(driver), options, std::move(tally));
 }
 
