@@ -1,0 +1,67 @@
+#include "devices/engine/device.h"
+
+#include "base/fail.h"
+#include "devices/engine/executable.h"
+#include "engine/lowering/lower.h"
+#include "engine/rules/rules.h"
+#include "mil/flops.h"
+
+namespace milane::devices {
+namespace {
+
+// The function itself, as the only segment.
+engine::Plan plan_as_given(mil::FunctionPtr function, const engine::Chip& chip) {
+  if (!mil::state_ports(*function).empty()) {
+    throw Error(ErrorKind::refused,
+                "a program with state cannot go to the driver as it is, since no route binds state "
+                "on every chip; without --as-is, each state becomes an input and an output");
+  }
+  engine::Plan plan{chip.name, mil::input_ports(*function), mil::output_ports(*function)};
+  plan.placement = {1, {{true, std::ssize(function->body.ops), mil::flops(*function)}}};
+  engine::Segment segment{true, std::move(function)};
+  for (const Port& port : plan.inputs) segment.inputs.push_back(port.name);
+  for (const Port& port : plan.outputs) segment.outputs.push_back(port.name);
+  plan.output_tensors = segment.outputs;
+  plan.segments.push_back(std::move(segment));
+  return plan;
+}
+
+// The driver saw our print of the program. The user wants the lines of their own file.
+void refuse_at_source(const mil::Function& function, const engine::Chip& chip) {
+  std::vector<Diagnostic> refusals;
+  for (const engine::Finding& finding : engine::find_faults(function, chip)) {
+    if (finding.refuses()) refusals.push_back(finding.diagnostic());
+  }
+  if (!refusals.empty()) throw Error(ErrorKind::refused, std::move(refusals));
+}
+
+class EngineDevice final : public runtime::Device {
+ public:
+  explicit EngineDevice(std::shared_ptr<Driver> driver)
+      : driver_(std::move(driver)), chip_(engine::find_chip(driver_->chip())) {}
+
+  std::string name() const override { return driver_->name(); }
+
+  std::unique_ptr<runtime::Executable> compile(mil::FunctionPtr function, const ModelOptions& options,
+                                               std::shared_ptr<runtime::Tally> tally) override {
+    if (!options.as_is) return load_plan(engine::lower(*function, chip_), driver_, options, std::move(tally));
+    try {
+      return load_plan(plan_as_given(function, chip_), driver_, options, std::move(tally));
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::refused) refuse_at_source(*function, chip_);
+      throw;
+    }
+  }
+
+ private:
+  std::shared_ptr<Driver> driver_;
+  const engine::Chip& chip_;
+};
+
+}  // namespace
+
+std::shared_ptr<runtime::Device> make_engine_device(std::shared_ptr<Driver> driver) {
+  return std::make_shared<EngineDevice>(std::move(driver));
+}
+
+}  // namespace milane::devices
