@@ -25,12 +25,15 @@ std::shared_ptr<devices::Driver> devices::open_driver(std::string_view device, i
   if (device == "ane" || device.starts_with("ane:")) {
     fail_device("this machine has no Neural Engine; emulate one with --device sim:m4");
   }
-  fail("there is no device '{}'; there are auto, cpu, sim:m1 to sim:m6, ane, ane:in-memory, "
-       "ane:client and ane:e5rt", device);
+  fail(
+      "there is no device '{}'; there are auto, cpu, sim:m1 to sim:m6, ane, ane:in-memory, "
+      "ane:client and ane:e5rt",
+      device);
 }
 
 Model::Model(const Program& program, const ModelOptions& options)
-    : session_(std::make_shared<runtime::Session>(runtime::recipe_for(program, open_device(options), options))) {}
+    : session_(std::make_shared<runtime::Session>(
+          runtime::recipe_for(program, open_device(options), options))) {}
 
 Model Model::load(const std::filesystem::path& path, const ModelOptions& options) {
   return Model(Program::load(path), options);

@@ -61,7 +61,8 @@ TEST(Paths, StayInsideTheModelsFolder) {
   write_file(folder / "model-private/other", "x");
   fs::create_symlink("../model-private/other", folder / "model/link");
   EXPECT_EQ(read_text(resolve_inside(folder / "model/", "weights/w.bin")), "w");
-  const std::vector<std::string> names{"../model-private/other", folder / "model-private/other", "link"};
+  const std::vector<std::string> names{"../model-private/other", folder / "model-private/other",
+                                       "link"};
   for (const std::string& name : names) {
     EXPECT_THAT(error_of([&] { resolve_inside(folder / "model", name); }), HasSubstr("leads out"));
   }

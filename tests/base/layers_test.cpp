@@ -24,8 +24,10 @@ std::vector<std::pair<std::string, fs::path>> included_folders(const fs::path& f
 }
 
 TEST(Layers, EachIncludesOnlyThoseBeforeIt) {
-  const std::vector<std::string> order =
-      split("milane base mil formats kernels interpreter transforms engine runtime apple devices nn train lab cli capi python", ' ');
+  const std::vector<std::string> order = split(
+      "milane base mil formats kernels interpreter transforms engine runtime apple devices nn "
+      "train lab cli capi python",
+      ' ');
   for (const auto& entry : fs::directory_iterator(source_folder() / "src")) {
     if (!entry.is_directory()) continue;
     const auto own = std::ranges::find(order, entry.path().filename().string());

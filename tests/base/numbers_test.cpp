@@ -13,7 +13,8 @@ namespace {
 double half_by_definition(unsigned bits) {
   const int exponent = static_cast<int>(bits >> 10) & 31;
   const double fraction = bits & 1023U;
-  const double magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  const double magnitude =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
   return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
 }
 
@@ -24,7 +25,8 @@ TEST(Half, EveryFiniteValueConvertsExactlyAndTiesGoToEven) {
   for (std::uint16_t bits = 0; bits < 0x7C00; ++bits) {
     halves.push_back({bits});
     exact.push_back(static_cast<float>(half_by_definition(bits)));
-    middles.push_back(static_cast<float>((half_by_definition(bits) + half_by_definition(bits + 1U)) / 2));
+    middles.push_back(
+        static_cast<float>((half_by_definition(bits) + half_by_definition(bits + 1U)) / 2));
   }
   const Shape shape{std::ssize(halves)};
   EXPECT_EQ(Tensor::from(shape, halves).to(DType::fp32), floats(shape, exact));
@@ -62,7 +64,8 @@ TEST(Convert, SmallIntegersPackLowBitsFirst) {
   EXPECT_THAT(packed.bytes(), ElementsAre(std::byte{0b11'010'001}, std::byte{0b1}));
   EXPECT_THAT(packed.to_vector<std::int32_t>(), ElementsAre(1, 2, 7));
   EXPECT_THAT(ints({3}, {-8, -1, 7}).to(DType::int4).to_vector<float>(), ElementsAre(-8, -1, 7));
-  EXPECT_EQ(Tensor::full(DType::uint6, {301}, 45), Tensor::full(DType::int32, {301}, 45).to(DType::uint6));
+  EXPECT_EQ(Tensor::full(DType::uint6, {301}, 45),
+            Tensor::full(DType::int32, {301}, 45).to(DType::uint6));
 }
 
 TEST(Convert, EightBitFloatsHaveTheirPublishedRanges) {
@@ -73,8 +76,10 @@ TEST(Convert, EightBitFloatsHaveTheirPublishedRanges) {
 }
 
 TEST(Tensors, RefuseSizesThatOverflowOrPassTheLimit) {
-  EXPECT_THAT(error_of([] { Tensor(DType::fp32, {1LL << 40, 1LL << 40}); }), HasSubstr("overflows"));
-  EXPECT_THAT(error_of([] { Tensor(DType::fp32, {1LL << 40}); }), HasSubstr("--limit tensor-bytes"));
+  EXPECT_THAT(error_of([] { Tensor(DType::fp32, {1LL << 40, 1LL << 40}); }),
+              HasSubstr("overflows"));
+  EXPECT_THAT(error_of([] { Tensor(DType::fp32, {1LL << 40}); }),
+              HasSubstr("--limit tensor-bytes"));
   EXPECT_THAT(error_of([] { Tensor(DType::fp32, Shape(17, 1)); }), HasSubstr("rank 17"));
   EXPECT_THAT(error_of([] { floats({3}, {1, 2}); }), HasSubstr("12 bytes"));
   EXPECT_THAT(error_of([] { floats({1}, {1}).values<Half>(); }), HasSubstr("fp16"));
@@ -82,7 +87,8 @@ TEST(Tensors, RefuseSizesThatOverflowOrPassTheLimit) {
 
 TEST(Shapes, BroadcastAsInNumPy) {
   EXPECT_THAT(broadcast({8, 1, 6, 1}, {7, 1, 5}), ElementsAre(8, 7, 6, 5));
-  EXPECT_THAT(broadcast({kUnknown, 1, kUnknown}, {4, kUnknown, 1}), ElementsAre(4, kUnknown, kUnknown));
+  EXPECT_THAT(broadcast({kUnknown, 1, kUnknown}, {4, kUnknown, 1}),
+              ElementsAre(4, kUnknown, kUnknown));
   EXPECT_THAT(broadcast_strides({3, 1}, {2, 3, 4}), ElementsAre(0, 1, 0));
   EXPECT_THAT(error_of([] { broadcast({3}, {4}); }), HasSubstr("do not broadcast"));
 }

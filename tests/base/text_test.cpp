@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <memory>
+
 #include "base/json.h"
 #include "support/expect.h"
 
@@ -32,7 +34,8 @@ TEST(Text, SuggestsOnlyCloseNames) {
 
 TEST(Diagnostics, PrintAsACompilersDo) {
   const auto file = std::make_shared<SourceFile>(SourceFile{"m.mil", "first\r\n  y = mul(x);\r\n"});
-  const Diagnostic diagnostic{Level::warning, "a-rule", "y", {file, 2, 7, 3, 13}, "wrong", "mend it"};
+  const Diagnostic diagnostic{Level::warning,      "a-rule", "y",
+                              {file, 2, 7, 3, 13}, "wrong",  "mend it"};
   EXPECT_EQ(diagnostic.text(),
             "m.mil:2:7: warning[a-rule]: wrong\n"
             "    2 |   y = mul(x);\n"
@@ -41,10 +44,14 @@ TEST(Diagnostics, PrintAsACompilersDo) {
 }
 
 TEST(JsonText, RefusesDeepNestingAndNewerVersions) {
-  EXPECT_THAT(error_of([] { parse_json(std::string(100000, '['), "the file"); }), HasSubstr("nests deeper"));
-  EXPECT_THAT(error_of([] { parse_json("{", "the file"); }), HasSubstr("the file is not valid JSON"));
-  EXPECT_THAT(error_of([] { check_format_version({{"format_version", 3}}, 2, "it"); }), HasSubstr("format version 3"));
-  EXPECT_THAT(error_of([] { check_format_version(Json::array(), 2, "it"); }), HasSubstr("no valid"));
+  EXPECT_THAT(error_of([] { parse_json(std::string(100000, '['), "the file"); }),
+              HasSubstr("nests deeper"));
+  EXPECT_THAT(error_of([] { parse_json("{", "the file"); }),
+              HasSubstr("the file is not valid JSON"));
+  EXPECT_THAT(error_of([] { check_format_version({{"format_version", 3}}, 2, "it"); }),
+              HasSubstr("format version 3"));
+  EXPECT_THAT(error_of([] { check_format_version(Json::array(), 2, "it"); }),
+              HasSubstr("no valid"));
 }
 
 }  // namespace

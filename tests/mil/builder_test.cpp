@@ -34,7 +34,8 @@ TEST(Builders, NameOutputsAsAskedAndDropDeadOps) {
   const Var tanh = b.unary("tanh", relu);
   const Program program = b.build({{"relu", tanh}, {"again", tanh}, {"copy", x}});
   std::vector<std::string> ops;
-  for (const mil::Op* op : program.module().function()->body.ops) ops.push_back(op->name() + "=" + op->kind);
+  for (const mil::Op* op : program.module().function()->body.ops)
+    ops.push_back(op->name() + "=" + op->kind);
   EXPECT_THAT(ops, ElementsAre("relu_1=relu", "relu=tanh", "again=identity", "copy=identity"));
   EXPECT_THAT(dead.shape(), ElementsAre(2));
   EXPECT_THAT(error_of([&] { b.unary("relu", x); }), HasSubstr("make a new one"));

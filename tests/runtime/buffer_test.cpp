@@ -31,8 +31,10 @@ TEST(Buffers, CopyBetweenAnyShapesStridesAndTypes) {
 
 TEST(Buffers, WrapTheCallersMemoryAndCheckItsLayout) {
   std::vector<float> memory{1, 2, 3, 4, 5, 6};
-  EXPECT_EQ(Buffer::wrap(memory.data(), {DType::fp32, {3, 2}, {4, 12}, 24}).read(), floats({3, 2}, {1, 4, 2, 5, 3, 6}));
-  EXPECT_THAT(error_of([&] { Buffer::wrap(memory.data(), {DType::fp32, {3, 2}, {4, 16}, 24}); }), HasSubstr("too short"));
+  EXPECT_EQ(Buffer::wrap(memory.data(), {DType::fp32, {3, 2}, {4, 12}, 24}).read(),
+            floats({3, 2}, {1, 4, 2, 5, 3, 6}));
+  EXPECT_THAT(error_of([&] { Buffer::wrap(memory.data(), {DType::fp32, {3, 2}, {4, 16}, 24}); }),
+              HasSubstr("too short"));
   EXPECT_THAT(error_of([] { Buffer().read(); }), HasSubstr("empty"));
 }
 

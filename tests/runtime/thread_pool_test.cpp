@@ -14,7 +14,8 @@ TEST(Pool, RunsEachTaskOnceWhoeverCalls) {
   const auto call_often = [&] {
     for (int round = 0; round < 200; ++round) {
       std::vector<int> visits(round % 17);
-      pool.run(std::ssize(visits), [&](std::int64_t i, int worker) { visits[i] += worker < 3 ? 1 : 9; });
+      pool.run(std::ssize(visits),
+               [&](std::int64_t i, int worker) { visits[i] += worker < 3 ? 1 : 9; });
       ASSERT_THAT(visits, ::testing::Each(1));
     }
   };

@@ -42,9 +42,11 @@ class EngineDevice final : public runtime::Device {
 
   std::string name() const override { return driver_->name(); }
 
-  std::unique_ptr<runtime::Executable> compile(mil::FunctionPtr function, const ModelOptions& options,
+  std::unique_ptr<runtime::Executable> compile(mil::FunctionPtr function,
+                                               const ModelOptions& options,
                                                std::shared_ptr<runtime::Tally> tally) override {
-    if (!options.as_is) return load_plan(engine::lower(*function, chip_), driver_, options, std::move(tally));
+    if (!options.as_is)
+      return load_plan(engine::lower(*function, chip_), driver_, options, std::move(tally));
     try {
       return load_plan(plan_as_given(function, chip_), driver_, options, std::move(tally));
     } catch (const Error& error) {

@@ -214,9 +214,11 @@ void require_engine_only(const engine::Plan& plan) {
   for (const Placement::CpuOp& op : plan.placement.cpu_ops) {
     reasons.push_back({.op = op.name,
                        .location = op.location,
-                       .message = fmt::format("{} would run on the CPU, which --strict refuses: {}", op.kind, op.reason)});
+                       .message = fmt::format("{} would run on the CPU, which --strict refuses: {}",
+                                              op.kind, op.reason)});
   }
-  if (reasons.empty()) reasons.push_back({.message = "the program has a CPU segment, which --strict refuses"});
+  if (reasons.empty())
+    reasons.push_back({.message = "the program has a CPU segment, which --strict refuses"});
   throw Error(ErrorKind::refused, std::move(reasons));
 }
 
