@@ -44,10 +44,17 @@ void check_value(const Parameter& parameter, const Value& value) {
   if (parameter.is_constant && !is_weight(value)) fail("'{}' must be a constant", parameter.name);
 }
 
-// The first argument of `op` whose parameter has this type variable.
+// coremltools writes out a default as fp32, whatever the type of the other arguments.
+bool is_default(const Parameter& parameter, const Value& value) {
+  return parameter.default_value && value.data() != nullptr &&
+         *value.data() == *parameter.default_value;
+}
+
+// The first argument of `op` that settles this type variable.
 const Argument& first_with(const Op& op, char type_variable) {
   return *std::ranges::find_if(op.arguments, [&](const Argument& argument) {
-    return op.definition->parameter(argument.name)->type_variable == type_variable;
+    const Parameter& parameter = *op.definition->parameter(argument.name);
+    return parameter.type_variable == type_variable && !is_default(parameter, *argument.values[0]);
   });
 }
 
@@ -63,7 +70,7 @@ void check_arguments(const Op& op) {
     }
     for (const Value* value : argument.values) {
       check_value(*parameter, *value);
-      if (parameter->type_variable == 0) continue;
+      if (parameter->type_variable == 0 || is_default(*parameter, *value)) continue;
       const Argument& first = first_with(op, parameter->type_variable);
       if (first.values[0]->dtype() == value->dtype()) continue;
       fail("'{}' is {} and '{}' is {}, but they must have one type", first.name,

@@ -89,6 +89,15 @@ TEST_F(TensorInference, RefusesWhatAKernelCouldNotRun) {
   EXPECT_THAT(refusal("range_1d", {{"start", 0}, {"end", 3}, {"step", 0}}), HasSubstr("'step'"));
 }
 
+TEST_F(TensorInference, ADefaultMayBeWrittenOutAsFp32) {
+  const Var x = input({2}, DType::fp16);
+  const auto padding = [&](float value) -> Operands {
+    return {{"constant_val", floats({}, {value})}, {"x", x}, {"pad", {1, 1}}};
+  };
+  EXPECT_EQ(b.op("pad", padding(0)).dtype(), DType::fp16);
+  EXPECT_THAT(refusal("pad", padding(1)), HasSubstr("must have one type"));
+}
+
 TEST_F(TensorInference, ASliceResolvesOnlyWhenItIsStatic) {
   const Var x = input({4, 6});
   const auto resolved = [&](const Operand& begin) {

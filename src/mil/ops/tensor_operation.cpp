@@ -53,7 +53,9 @@ std::vector<Type> infer_one_hot(const Op& op) {
   const bool sized = op.constant("one_hot_vector_size") != nullptr;
   shape.insert(shape.begin() + axis,
                sized ? integer_at_least(op, "one_hot_vector_size", 0) : kUnknown);
-  return {{argument_dtype(op, op.find("off_value") != nullptr ? "off_value" : "on_value"), shape}};
+  // Either value may be its int32 default, and then takes the other's type.
+  const DType on = argument_dtype(op, "on_value");
+  return {{on != DType::int32 ? on : argument_dtype(op, "off_value"), shape}};
 }
 
 std::int64_t range_length(const Op& op) {
