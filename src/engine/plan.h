@@ -35,4 +35,7 @@ struct Plan {
   Placement placement;
 };
 
+/// One function that computes what the plan does, for a device that runs any op.
+mil::FunctionPtr join_segments(const Plan& plan);
+
 }  // namespace milane::engine
