@@ -134,7 +134,8 @@ void channelwise_line(const Sliding& w, Pooling kind, const float* input, const 
       combine_run<Mode::maximum>(run);
     } else {
       const double padded = static_cast<double>(z.padded * y.padded) * x.padded;
-      run.scale = static_cast<float>(1 / (kind == Pooling::average_with_padding ? padded : count));
+      const double divisor = kind == Pooling::average_with_padding ? padded : count;
+      run.scale = static_cast<float>(1 / std::max(divisor, 1.0));
       combine_run<Mode::sum>(run);
     }
   }

@@ -65,20 +65,14 @@ HWY_INLINE Vector select(Vector condition, Vector a, Vector b) {
   return hn::IfThenElse(condition == zeros(), b, a);
 }
 
-float element(const Operand& operand, std::int64_t index) {
-  return operand.data[operand.scalar ? 0 : index];
+// For the functions whose whole range only the C library gets right.
+
+void apply_circular(bool sine, const Reader& x, float* out, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) out[i] = sine ? std::sin(*x.at(i)) : std::cos(*x.at(i));
 }
 
-/// For the functions whose whole range only the C library gets right.
-void apply_scalar(Operation operation, const Operand* in, float* out, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; ++i) {
-    const float x = element(in[0], i);
-    if (operation == Operation::power) {
-      out[i] = std::pow(x, element(in[1], i));
-    } else {
-      out[i] = operation == Operation::sin ? std::sin(x) : std::cos(x);
-    }
-  }
+void apply_power(const Reader& x, const Reader& y, float* out, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; ++i) out[i] = std::pow(*x.at(i), *y.at(i));
 }
 
 }  // namespace
@@ -114,9 +108,9 @@ void apply_operation(Operation operation, const Operand* in, float* out, std::in
     case Operation::select:
       map_readers<select>(out, count, Reader(in[0]), Reader(in[1]), Reader(in[2]));
       break;
-    case Operation::sin:
-    case Operation::cos:
-    case Operation::power: apply_scalar(operation, in, out, count); break;
+    case Operation::sin: apply_circular(true, Reader(in[0]), out, count); break;
+    case Operation::cos: apply_circular(false, Reader(in[0]), out, count); break;
+    case Operation::power: apply_power(Reader(in[0]), Reader(in[1]), out, count); break;
   }
   // clang-format on
 }

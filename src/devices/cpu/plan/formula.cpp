@@ -1,0 +1,196 @@
+#include "devices/cpu/plan/formula.h"
+
+#include <cmath>
+#include <map>
+#include <string_view>
+
+#include "base/numbers.h"
+#include "mil/definition.h"
+
+namespace milane::devices::cpu {
+namespace {
+
+using simd::Operation;
+
+/// fp32 holds these exactly, which it does not int32.
+bool fits_float(DType dtype) {
+  return dtype == DType::fp32 || dtype == DType::fp16 || dtype == DType::boolean;
+}
+
+class FormulaWriter {
+ public:
+  FormulaWriter(simd::Expression& expression, const mil::Op& op, const Constants& constants,
+                FunctionRef<int(const mil::Value&)> term_of)
+      : e_(expression), op_(op), constants_(constants), term_of_(term_of) {}
+
+  std::optional<int> write() {
+    if (op_.kind == "cast") return cast();
+    bool fits = true;
+    mil::for_each_operand(op_, [&](const mil::Value& value) {
+      fits = fits && (fits_float(value.dtype()) || value.dtype() == DType::string);
+    });
+    if (!fits) return std::nullopt;
+    if (op_.kind == "select") return e_.apply(Operation::select, term("cond"), term("a"), term("b"));
+    if (op_.find("y") != nullptr) return binary();
+    if (const auto operation = unary_operation(op_)) return e_.apply(*operation, term("x"));
+    if (const auto bounds = bounds_of(op_, constants_)) {
+      return clamp(term("x"), bounds->first, bounds->second);
+    }
+    if (const auto epsilon = epsilon_of(op_, constants_)) return guarded(*epsilon);
+    if (const auto alpha = constants_.scalar(op_, "alpha")) return parametric(*alpha);
+    return composite();
+  }
+
+ private:
+  int term(std::string_view parameter) { return term_of_(op_.input(parameter)); }
+  int with(Operation operation, int x, float y) { return e_.apply(operation, x, e_.literal(y)); }
+  int times(int x, int y) { return e_.apply(Operation::multiply, x, y); }
+  int reciprocal(int x) { return e_.apply(Operation::divide, e_.literal(1), x); }
+
+  int clamp(int x, float low, float high) {
+    const int raised = with(Operation::maximum, x, low);
+    return high == INFINITY ? raised : with(Operation::minimum, raised, high);
+  }
+
+  int leaky(int x, float slope) {
+    return e_.apply(Operation::select, with(Operation::less, x, 0),
+                    with(Operation::multiply, x, slope), x);
+  }
+
+  std::optional<int> cast() {
+    const DType from = op_.input("x").dtype();
+    const DType to = op_.result().dtype();
+    if (to == DType::boolean) return with(Operation::not_equal, term("x"), 0);
+    // An fp16 operand may have been kept in fp32, and is rounded now.
+    const bool rounds = from == DType::fp16 || to == DType::fp16;
+    return e_.apply(rounds ? Operation::round_to_half : Operation::identity, term("x"));
+  }
+
+  std::optional<int> binary() {
+    using enum Operation;
+    // Each with whether its operands change places.
+    static const std::map<std::string_view, std::pair<Operation, bool>> operations = {
+        {"add", {add, false}},
+        {"sub", {subtract, false}},
+        {"mul", {multiply, false}},
+        {"real_div", {divide, false}},
+        {"pow", {power, false}},
+        {"minimum", {minimum, false}},
+        {"maximum", {maximum, false}},
+        {"less", {less, false}},
+        {"less_equal", {less_equal, false}},
+        {"greater", {less, true}},
+        {"greater_equal", {less_equal, true}},
+        {"equal", {equal, false}},
+        {"not_equal", {not_equal, false}},
+        {"logical_and", {multiply, false}},
+        {"logical_or", {maximum, false}},
+        {"logical_xor", {not_equal, false}}};
+    const auto found = operations.find(op_.kind);
+    if (found == operations.end()) return std::nullopt;
+    const auto [operation, swapped] = found->second;
+    const int x = term("x");
+    if (operation == power) {
+      const std::optional<float> exponent = constants_.scalar(op_.input("y"));
+      if (exponent == 2.0F) return times(x, x);
+      if (exponent == 3.0F) return times(times(x, x), x);
+      if (exponent == -1.0F) return reciprocal(x);
+    }
+    const int y = term("y");
+    return swapped ? e_.apply(operation, y, x) : e_.apply(operation, x, y);
+  }
+
+  int guarded(float epsilon) {
+    const int x = epsilon == 0 ? term("x") : with(Operation::add, term("x"), epsilon);
+    if (op_.kind == "inverse") return reciprocal(x);
+    return e_.apply(op_.kind == "log" ? Operation::log : Operation::rsqrt, x);
+  }
+
+  std::optional<int> parametric(float alpha) {
+    const std::string& kind = op_.kind;
+    const int x = term("x");
+    if (kind == "leaky_relu" || kind == "prelu") return leaky(x, alpha);
+    if (kind == "threshold") return with(Operation::maximum, x, alpha);
+    if (kind == "thresholded_relu") {
+      return e_.apply(Operation::select, with(Operation::less, x, alpha), e_.literal(0), x);
+    }
+    const std::optional<float> beta = constants_.scalar(op_, "beta");
+    if (!beta) return std::nullopt;
+    if (kind == "clamped_relu") return with(Operation::minimum, leaky(x, alpha), *beta);
+    if (kind == "scaled_tanh") {
+      const int inner = e_.apply(Operation::tanh, with(Operation::multiply, x, *beta));
+      return with(Operation::multiply, inner, alpha);
+    }
+    if (kind != "linear_activation" && kind != "sigmoid_hard") return std::nullopt;
+    const int line = with(Operation::add, with(Operation::multiply, x, alpha), *beta);
+    return kind == "sigmoid_hard" ? clamp(line, 0, 1) : line;
+  }
+
+  std::optional<int> composite() {
+    const int x = term("x");
+    if (op_.kind == "square") return times(x, x);
+    if (op_.kind == "logical_not") return with(Operation::equal, x, 0);
+    if (op_.kind == "softsign") {
+      return e_.apply(Operation::divide, x, with(Operation::add, e_.apply(Operation::abs, x), 1));
+    }
+    if (op_.kind != "gelu") return std::nullopt;
+    return times(x, e_.apply(Operation::sigmoid, with(Operation::multiply, x, 1.702F)));
+  }
+
+  simd::Expression& e_;
+  const mil::Op& op_;
+  const Constants& constants_;
+  FunctionRef<int(const mil::Value&)> term_of_;
+};
+
+}  // namespace
+
+std::optional<int> add_formula(simd::Expression& expression, const mil::Op& op,
+                               const Constants& constants,
+                               FunctionRef<int(const mil::Value&)> term_of) {
+  const std::string_view family = op.definition->family;
+  if (family != "elementwise" && family != "activation") return std::nullopt;
+  if (!fits_float(op.result().dtype())) return std::nullopt;
+  return FormulaWriter(expression, op, constants, term_of).write();
+}
+
+bool has_formula(const mil::Op& op, const Constants& constants) {
+  simd::Expression trial;
+  return add_formula(trial, op, constants, [](const mil::Value&) { return 0; }).has_value();
+}
+
+std::optional<simd::Operation> unary_operation(const mil::Op& op) {
+  static const std::map<std::string_view, Operation> operations = {
+      {"abs", Operation::abs},   {"floor", Operation::floor},     {"ceil", Operation::ceil},
+      {"sqrt", Operation::sqrt}, {"exp", Operation::exp},         {"sin", Operation::sin},
+      {"cos", Operation::cos},   {"tanh", Operation::tanh},       {"erf", Operation::erf},
+      {"silu", Operation::silu}, {"sigmoid", Operation::sigmoid}};
+  if (op.kind == "gelu" && op.text("mode") != "SIGMOID_APPROXIMATION") {
+    return op.text("mode") == "TANH_APPROXIMATION" ? Operation::gelu_tanh : Operation::gelu;
+  }
+  const auto found = operations.find(op.kind);
+  if (found == operations.end()) return std::nullopt;
+  return found->second;
+}
+
+std::optional<std::pair<float, float>> bounds_of(const mil::Op& op, const Constants& constants) {
+  if (op.kind == "relu") return std::pair(0.0F, INFINITY);
+  if (op.kind == "relu6") return std::pair(0.0F, 6.0F);
+  if (op.kind != "clip") return std::nullopt;
+  const std::optional<float> low = constants.scalar(op, "alpha");
+  const std::optional<float> high = constants.scalar(op, "beta");
+  if (!low || !high || !(*low <= *high)) return std::nullopt;
+  return std::pair(*low, *high);
+}
+
+std::optional<float> epsilon_of(const mil::Op& op, const Constants& constants) {
+  if (op.kind != "log" && op.kind != "rsqrt" && op.kind != "inverse") return std::nullopt;
+  const std::optional<float> epsilon = constants.scalar(op, "epsilon");
+  // The default has the type of `x`, in which it may be 0.
+  if (op.find("epsilon") == nullptr && op.result().dtype() == DType::fp16) {
+    return round_to_half(*epsilon);
+  }
+  return epsilon;
+}
+
+}  // namespace milane::devices::cpu
