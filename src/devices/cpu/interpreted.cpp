@@ -40,14 +40,18 @@ class CopyingInvocation final : public runtime::Invocation {
 class Interpreted final : public runtime::Executable {
  public:
   Interpreted(mil::FunctionPtr function, std::shared_ptr<runtime::Tally> tally,
-              interpreter::Hooks hooks)
+              interpreter::Hooks hooks, Prelude prelude)
       : function_(std::move(function)),
         ports_{mil::input_ports(*function_), mil::output_ports(*function_),
                mil::state_ports(*function_)},
         tally_(std::move(tally)),
-        interpreter_(*function_, with_timing(std::move(hooks))) {}
+        prelude_(std::move(prelude)),
+        interpreter_(*function_, with_timing(std::move(hooks))) {
+    ports_[0].resize(ports_[0].size() - prelude_.results);
+  }
 
-  Placement placement() const override { return placement_on_cpu(*function_); }
+  Placement placement() const override {
+ return prelude_.executable ? prelude_.placement : placement_on_cpu(*function_); }
 
   Buffer make_buffer(runtime::PortKind kind, std::size_t index) override {
     return host_buffer_for(ports_.at(static_cast<std::size_t>(kind)).at(index));
@@ -63,7 +67,13 @@ class Interpreted final : public runtime::Executable {
     clock_ = {};
     const std::vector<const mil::Value*>& parameters = function_->body.inputs;
     std::vector<Tensor> arguments;
-    auto input = inputs.begin();
+    std::vector<Tensor> given(inputs.begin(), inputs.end());
+    if (prelude_.executable) {
+      for (Tensor& result : prelude_.executable->run(inputs, {}, trace)) {
+        given.push_back(std::move(result));
+      }
+    }
+    auto input = given.begin();
     auto state = states.begin();
     for (const mil::Value* value : parameters) {
       arguments.push_back(value->type.is_state() ? (state++)->read().to(value->dtype()) : *input++);
@@ -98,6 +108,7 @@ class Interpreted final : public runtime::Executable {
   std::shared_ptr<runtime::Tally> tally_;
   runtime::Trace* trace_ = nullptr;
   Stopwatch clock_;
+  Prelude prelude_;
   interpreter::Interpreter interpreter_;
 };
 
@@ -105,8 +116,8 @@ class Interpreted final : public runtime::Executable {
 
 std::unique_ptr<runtime::Executable> make_interpreted(mil::FunctionPtr function,
                                                       std::shared_ptr<runtime::Tally> tally,
-                                                      interpreter::Hooks hooks) {
-  return std::make_unique<Interpreted>(std::move(function), std::move(tally), std::move(hooks));
+                                                      interpreter::Hooks hooks, Prelude prelude) {
+  return std::make_unique<Interpreted>(std::move(function), std::move(tally), std::move(hooks), std::move(prelude));
 }
 
 Placement placement_on_cpu(const mil::Function& function) {
