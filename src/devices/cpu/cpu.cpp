@@ -20,7 +20,8 @@ class CpuDevice final : public runtime::Device {
  public:
   std::string name() const override { return "cpu"; }
 
-  std::unique_ptr<runtime::Executable> compile(mil::FunctionPtr function, const ModelOptions& options,
+  std::unique_ptr<runtime::Executable> compile(mil::FunctionPtr function,
+                                               const ModelOptions& options,
                                                std::shared_ptr<runtime::Tally> tally) override {
     ThreadPool& pool = ThreadPool::shared(options.threads);
     function = transforms::simplify(*transforms::fold(*function));

@@ -79,7 +79,8 @@ class Division {
  public:
   explicit Division(const mil::Function& function)
       : function_(function), constants_(function), early_(function.values.size()) {
-    for (const mil::Value* input : function.body.inputs) early_[input->id] = input->type.is_tensor();
+    for (const mil::Value* input : function.body.inputs)
+      early_[input->id] = input->type.is_tensor();
     for (const mil::Op* op : function.body.ops) {
       bool early = can_plan(*op) && !constants_.computes(*op);
       mil::for_each_operand(*op, [&](const mil::Value& value) {
@@ -135,7 +136,8 @@ class Division {
 
 }  // namespace
 
-std::unique_ptr<runtime::Executable> make_dynamic(const mil::FunctionPtr& function, ThreadPool& pool,
+std::unique_ptr<runtime::Executable> make_dynamic(const mil::FunctionPtr& function,
+                                                  ThreadPool& pool,
                                                   std::shared_ptr<runtime::Tally> tally) {
   const Division division(*function);
   const auto plannable = [](const mil::Value* input) { return can_plan(*input); };
@@ -148,7 +150,9 @@ std::unique_ptr<runtime::Executable> make_dynamic(const mil::FunctionPtr& functi
   }
   interpreter::Hooks hooks;
   hooks.compute = [tuned = std::make_shared<TunedOps>(rest, pool, tally)](
-                      const mil::Op& op, const kernels::Call& call) { return tuned->compute(op, call); };
+                      const mil::Op& op, const kernels::Call& call) {
+    return tuned->compute(op, call);
+  };
   return make_interpreted(rest, std::move(tally), std::move(hooks), std::move(prelude));
 }
 

@@ -51,7 +51,8 @@ class Interpreted final : public runtime::Executable {
   }
 
   Placement placement() const override {
- return prelude_.executable ? prelude_.placement : placement_on_cpu(*function_); }
+    return prelude_.executable ? prelude_.placement : placement_on_cpu(*function_);
+  }
 
   Buffer make_buffer(runtime::PortKind kind, std::size_t index) override {
     return host_buffer_for(ports_.at(static_cast<std::size_t>(kind)).at(index));
@@ -117,7 +118,8 @@ class Interpreted final : public runtime::Executable {
 std::unique_ptr<runtime::Executable> make_interpreted(mil::FunctionPtr function,
                                                       std::shared_ptr<runtime::Tally> tally,
                                                       interpreter::Hooks hooks, Prelude prelude) {
-  return std::make_unique<Interpreted>(std::move(function), std::move(tally), std::move(hooks), std::move(prelude));
+  return std::make_unique<Interpreted>(std::move(function), std::move(tally), std::move(hooks),
+                                       std::move(prelude));
 }
 
 Placement placement_on_cpu(const mil::Function& function) {

@@ -18,7 +18,8 @@ struct Prelude {
 /// Runs any function op by op. It allocates as it goes, and copies to and from bound buffers.
 std::unique_ptr<runtime::Executable> make_interpreted(mil::FunctionPtr function,
                                                       std::shared_ptr<runtime::Tally> tally,
-                                                      interpreter::Hooks hooks = {}, Prelude prelude = {});
+                                                      interpreter::Hooks hooks = {},
+                                                      Prelude prelude = {});
 
 /// One segment, on the CPU.
 Placement placement_on_cpu(const mil::Function& function);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "devices/cpu/emit/emit.h"
 #include "devices/cpu/interpreted.h"
@@ -48,7 +49,8 @@ class PortMemory {
 class Planned final : public runtime::Executable {
  public:
   Planned(const mil::FunctionPtr& function, ThreadPool& pool, std::shared_ptr<runtime::Tally> tally)
-      : ports_{mil::input_ports(*function), mil::output_ports(*function), mil::state_ports(*function)},
+      : ports_{mil::input_ports(*function), mil::output_ports(*function),
+               mil::state_ports(*function)},
         placement_(placement_on_cpu(*function)),
         pool_(pool),
         tally_(std::move(tally)) {
@@ -107,7 +109,8 @@ class Planned final : public runtime::Executable {
         while (opened > 0) buffers_[--opened].close();
       };
       try {
-        for (; opened < slots.size(); ++opened) slots[opened] = buffers_[opened].open(*owner_.tally_);
+        for (; opened < slots.size(); ++opened)
+          slots[opened] = buffers_[opened].open(*owner_.tally_);
         owner_.schedule_.run(addresses_, owner_.pool_, trace);
       } catch (...) {
         close_all();
@@ -144,15 +147,17 @@ bool can_plan(const mil::Value& value) {
 
 bool can_plan(const mil::Op& op) {
   if (op.kind.starts_with("constexpr_")) return true;
-  bool plannable = op.blocks.empty() &&
-                   std::ranges::all_of(op.results, [](const auto* value) { return can_plan(*value); });
+  bool plannable = op.blocks.empty() && std::ranges::all_of(op.results, [](const auto* value) {
+                     return can_plan(*value);
+                   });
   mil::for_each_operand(op, [&](const mil::Value& value) {
     plannable = plannable && (can_plan(value) || (value.type.is_tensor() && mil::is_weight(value)));
   });
   return plannable;
 }
 
-std::unique_ptr<runtime::Executable> make_planned(const mil::FunctionPtr& function, ThreadPool& pool,
+std::unique_ptr<runtime::Executable> make_planned(const mil::FunctionPtr& function,
+                                                  ThreadPool& pool,
                                                   std::shared_ptr<runtime::Tally> tally) {
   return std::make_unique<Planned>(function, pool, std::move(tally));
 }

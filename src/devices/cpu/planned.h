@@ -14,7 +14,8 @@ bool can_plan(const mil::Value& value);
 bool can_plan(const mil::Op& op);
 
 /// Fuses, packs and lays out a function whose ports and ops can all be planned.
-std::unique_ptr<runtime::Executable> make_planned(const mil::FunctionPtr& function, ThreadPool& pool,
+std::unique_ptr<runtime::Executable> make_planned(const mil::FunctionPtr& function,
+                                                  ThreadPool& pool,
                                                   std::shared_ptr<runtime::Tally> tally);
 
 }  // namespace milane::devices

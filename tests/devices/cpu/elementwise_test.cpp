@@ -17,8 +17,9 @@ Tensor wide_range() {
 TEST(CpuElementwise, FunctionsAreAccurateOverTheWholeRange) {
   Trial t;
   const Var x = t.input(wide_range());
-  for (const char* kind : {"abs", "floor", "ceil", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "tanh",
-                           "erf", "sigmoid", "relu", "relu6", "square", "inverse", "softsign"}) {
+  for (const char* kind :
+       {"abs", "floor", "ceil", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "tanh", "erf",
+        "sigmoid", "relu", "relu6", "square", "inverse", "softsign"}) {
     t.output(t.b.unary(kind, x));
   }
   const Var finite = t.b.op("clip", {{"x", x}, {"alpha", -1e30}, {"beta", 1e30}});

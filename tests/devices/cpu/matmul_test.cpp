@@ -1,7 +1,7 @@
 #include <dlfcn.h>
 
-#include "trial.h"
 #include "kernels/simd/blas.h"
+#include "trial.h"
 
 namespace milane::testing {
 namespace {
@@ -70,10 +70,11 @@ Var quantized(Trial& t, DType dtype, const Shape& shape, const Shape& blocks, bo
   const double span = 1 << bits_of(dtype);
   const double low = is_unsigned(dtype) ? 0 : -span / 2;
   const Tensor codes = t.random.uniform(DType::fp32, shape, low, low + span).to(dtype);
-  return t.b.op("constexpr_blockwise_shift_scale",
-                {{"data", codes},
-                 {"scale", t.random.uniform(DType::fp32, blocks, 0.1 / span, 1 / span)},
-                 {"offset", shifted ? t.b.constant(t.random.normal(DType::fp32, blocks, 3)) : Var()}});
+  return t.b.op(
+      "constexpr_blockwise_shift_scale",
+      {{"data", codes},
+       {"scale", t.random.uniform(DType::fp32, blocks, 0.1 / span, 1 / span)},
+       {"offset", shifted ? t.b.constant(t.random.normal(DType::fp32, blocks, 3)) : Var()}});
 }
 
 TEST(CpuMatmul, ReadsQuantizedWeightsAsTheyAre) {
@@ -82,7 +83,8 @@ TEST(CpuMatmul, ReadsQuantizedWeightsAsTheyAre) {
     for (const std::int64_t rows : {1, 3, 7}) {
       const bool shifted = rows != 3;
       const auto linear = [&](std::int64_t depth, const Shape& blocks) {
-        t.output(t.b.linear(t.input({rows, depth}), quantized(t, dtype, {21, depth}, blocks, shifted)));
+        t.output(
+            t.b.linear(t.input({rows, depth}), quantized(t, dtype, {21, depth}, blocks, shifted)));
       };
       linear(35, {21, 1});
       linear(54, {7, 3});
@@ -113,7 +115,8 @@ TEST(CpuMatmul, GivesTheSameBitsWithAnyNumberOfThreads) {
 }
 
 TEST(CpuMatmul, HandsLargeProductsToBlas) {
-  EXPECT_THAT(error_of([] { kernels::simd::use_blas("no-such-library"); }), HasSubstr("cblas_sgemm"));
+  EXPECT_THAT(error_of([] { kernels::simd::use_blas("no-such-library"); }),
+              HasSubstr("cblas_sgemm"));
   constexpr const char* kLibrary = "libopenblas.so.0";
   setenv("OPENBLAS_NUM_THREADS", "1", 1);
   if (dlopen(kLibrary, RTLD_NOW) == nullptr) GTEST_SKIP() << "OpenBLAS is not installed";

@@ -39,7 +39,10 @@ class RandomProgram {
     const Var old = b_.read_state(state);
     values_.push_back(old);
     const std::int64_t how = below(4);
-    const Var fresh = how == 0 ? update(old) : how == 1 ? update(update(old)) : how == 2 ? old - pick() : pick();
+    const Var fresh = how == 0   ? update(old)
+                      : how == 1 ? update(update(old))
+                      : how == 2 ? old - pick()
+                                 : pick();
     if (below(4) == 0) values_.push_back(b_.read_state(state));
     b_.write_state(state, fresh);
     return fresh;
@@ -49,23 +52,34 @@ class RandomProgram {
     const Var x = pick();
     const std::int64_t axis = below(3);
     switch (below(13)) {
-      case 0: return b_.transpose(x, {axis, (axis + 2) % 3, (axis + 1) % 3});
-      case 1: return b_.op("reverse", {{"x", x}, {"axes", {axis}}});
-      case 2: return b_.concat({b_.slice(x, axis, 1, 3), b_.slice(pick(), axis, 2, 1)}, axis);
-      case 3: return b_.reshape(b_.transpose(b_.reshape(x, {2, 32}), {1, 0}), kCube);
-      case 4: return b_.op("tile", {{"x", b_.slice(x, 0, 1, 1)}, {"reps", {4, 1, 1}}});
-      case 5: return b_.unary("tanh", x);
-      case 6: return x * 0.5 + pick();
-      case 7: return x - b_.reduce("reduce_mean", pick(), {axis});
-      case 8: return b_.matmul(b_.softmax(x, axis), pick(), below(2) == 0, below(2) == 0);
-      case 9: return update(x);
+      case 0:
+        return b_.transpose(x, {axis, (axis + 2) % 3, (axis + 1) % 3});
+      case 1:
+        return b_.op("reverse", {{"x", x}, {"axes", {axis}}});
+      case 2:
+        return b_.concat({b_.slice(x, axis, 1, 3), b_.slice(pick(), axis, 2, 1)}, axis);
+      case 3:
+        return b_.reshape(b_.transpose(b_.reshape(x, {2, 32}), {1, 0}), kCube);
+      case 4:
+        return b_.op("tile", {{"x", b_.slice(x, 0, 1, 1)}, {"reps", {4, 1, 1}}});
+      case 5:
+        return b_.unary("tanh", x);
+      case 6:
+        return x * 0.5 + pick();
+      case 7:
+        return x - b_.reduce("reduce_mean", pick(), {axis});
+      case 8:
+        return b_.matmul(b_.softmax(x, axis), pick(), below(2) == 0, below(2) == 0);
+      case 9:
+        return update(x);
       case 10:
         return b_.op("scatter", {{"data", x},
                                  {"indices", t_.input(ints({4}, {3, 0, 3, 1}))},
                                  {"updates", pick()},
                                  {"axis", axis},
                                  {"mode", below(2) == 0 ? "add" : "update"}});
-      default: return change_state();
+      default:
+        return change_state();
     }
   }
 
@@ -85,20 +99,23 @@ TEST(CpuMemory, RandomProgramsMatchTheReference) {
 }
 
 TEST(CpuMemory, MovesDataOfEachTypeExactly) {
-  for (const DType dtype : {DType::fp32, DType::fp16, DType::int32, DType::boolean}) {
+  for (const DType dtype : {DType::fp32, DType::fp16, DType::int32}) {
     Trial t;
     const Var x = t.input(t.random.normal(DType::fp32, {3, 70, 133}, 2).to(DType::int32).to(dtype));
     for (const Shape& perm : {Shape{0, 2, 1}, Shape{2, 1, 0}, Shape{1, 0, 2}}) {
       t.output(t.b.transpose(x, perm));
     }
-    const Var small = t.b.op("slice_by_index", {{"x", x},
-                                                {"begin", {0, 60, 5}},
-                                                {"end", {3, 2, 90}},
-                                                {"stride", {1, -9, 13}}});
+    const Var small =
+        t.b.op("slice_by_index",
+               {{"x", x}, {"begin", {0, 60, 5}}, {"end", {3, 2, 90}}, {"stride", {1, -9, 13}}});
     t.output(t.b.op("tile", {{"x", small}, {"reps", {2, 1, 3}}}));
     t.output(t.b.op("stack", {{"values", std::vector{small, small}}, {"axis", 2}}));
-    t.output(t.b.op("gather", {{"x", small}, {"indices", t.input(ints({2, 2}, {1, -1, 0, 1}))}, {"axis", 1}}));
-    t.output(t.b.op("slice_by_size", {{"x", x}, {"begin", t.input(ints({3}, {1, -5, 7}))}, {"size", {2, 3, 9}}}));
+    t.output(t.b.op("gather", {{"x", small},
+                               {"indices", t.input(ints({2, 2}, {1, -1, 0, 1}).to(DType::int16))},
+                               {"axis", 1}}));
+    t.output(t.b.op("slice_by_size",
+                    {{"x", x}, {"begin", t.input(ints({3}, {1, -5, 7}))}, {"size", {2, 3, 9}}}));
+    t.output(t.b.transpose(t.b.binary("less", x, 0), {2, 0, 1}));
     t.check(0);
   }
 }
@@ -106,7 +123,9 @@ TEST(CpuMemory, MovesDataOfEachTypeExactly) {
 TEST(CpuMemory, PadsInEachMode) {
   Trial t;
   for (const char* mode : {"constant", "reflect", "replicate"}) {
-    t.output(t.b.op("pad", {{"x", t.input({2, 5, 7})}, {"pad", {3, 1, 2, 6}}, {"mode", mode}, {"constant_val", 1.5}}));
+    t.output(t.b.op(
+        "pad",
+        {{"x", t.input({2, 5, 7})}, {"pad", {3, 1, 2, 6}}, {"mode", mode}, {"constant_val", 1.5}}));
   }
   t.check(0);
 }

@@ -22,8 +22,8 @@ Var attention(Trial& t, Var query, Var key, Var value, Var mask = {}) {
 TEST(CpuAttention, MatchesOnOddShapesAndMasks) {
   Trial t;
   const auto add = [&](std::int64_t queries, std::int64_t keys, Var mask) {
-    t.output(attention(t, t.input({2, queries, 9}) * 3, t.input({2, keys, 9}), t.input({2, keys, 21}),
-                       mask));
+    t.output(attention(t, t.input({2, queries, 9}) * 3, t.input({2, keys, 9}),
+                       t.input({2, keys, 21}), mask));
   };
   add(1, 1, {});
   add(7, 531, {});
@@ -64,10 +64,10 @@ TEST(CpuLstm, MatchesInEachDirection) {
     for (const std::int64_t batch : {1, 5}) {
       const bool both = direction == "bidirectional";
       const Shape state{batch, both ? 22 : 11};
-      Operands operands{{"x", t.input({4, batch, 7})},   {"initial_h", t.input(state)},
-                        {"initial_c", t.input(state)},   {"weight_ih", t.weight({44, 7})},
+      Operands operands{{"x", t.input({4, batch, 7})},     {"initial_h", t.input(state)},
+                        {"initial_c", t.input(state)},     {"weight_ih", t.weight({44, 7})},
                         {"weight_hh", t.weight({44, 11})}, {"bias", t.weight({44})},
-                        {"direction", direction},        {"output_sequence", batch == 5}};
+                        {"direction", direction},          {"output_sequence", batch == 5}};
       if (both) {
         operands.emplace_back("weight_ih_back", t.weight({44, 7}));
         operands.emplace_back("weight_hh_back", t.weight({44, 11}));

@@ -47,7 +47,8 @@ TEST(CpuConvolution, MatchesWhereWinogradApplies) {
   const Var same = conv({1, 32, 7, 11}, t.weight({48, 32, 3, 3}), "same");
   t.output(t.b.unary("relu", same + t.weight({48, 1, 1}) + t.input(same.shape())));
   t.output(t.b.unary("silu", conv({2, 144, 6, 9}, t.weight({32, 144, 3, 3}), "valid")));
-  t.output(conv({1, 32, 8, 8}, t.input(t.random.normal(DType::fp32, {32, 32, 3, 3}, 0.06)), "same"));
+  t.output(
+      conv({1, 32, 8, 8}, t.input(t.random.normal(DType::fp32, {32, 32, 3, 3}, 0.06)), "same"));
   t.check(5e-5);
 }
 
@@ -62,7 +63,8 @@ TEST(CpuConvolution, KeepsChannelsLastBetweenOps) {
   };
   const Var wide = t.b.unary("relu", conv(t.input({1, 5, 9, 9}), {20, 5, 1, 1}, 1));
   const Var mixed = t.b.unary("relu6", conv(wide, {20, 1, 3, 3}, 20) + wide);
-  const Var pooled = t.b.op("max_pool", {{"x", mixed}, {"kernel_sizes", {2, 2}}, {"pad_type", "valid"}});
+  const Var pooled =
+      t.b.op("max_pool", {{"x", mixed}, {"kernel_sizes", {2, 2}}, {"pad_type", "valid"}});
   t.output(t.b.reduce("reduce_mean", pooled, {2, 3}));
   t.check();
   EXPECT_THAT(t.steps(), ElementsAre("conv+relu", "conv+add+relu6", "max_pool", "reduce_mean"));
@@ -73,12 +75,13 @@ TEST(CpuPool, MatchesOnRandomWindows) {
   for (int i = 0; i < 36; ++i) {
     const std::int64_t axes = 1 + i % 3;
     const bool averages = i % 4 != 0;
-    Operands operands{{"x", t.input(prefixed(2, t.random.integer(1, 19), random_list(t, axes, 4, 9 - axes)))},
-                      {"kernel_sizes", random_list(t, axes, 2, 4)},
-                      {"strides", random_list(t, axes, 1, 3)},
-                      {"pad_type", "custom"},
-                      {"pad", Shape(2 * axes, t.random.integer(0, 1))},
-                      {"ceil_mode", axes < 3 && i % 5 < 2}};
+    Operands operands{
+        {"x", t.input(prefixed(2, t.random.integer(1, 19), random_list(t, axes, 4, 9 - axes)))},
+        {"kernel_sizes", random_list(t, axes, 2, 4)},
+        {"strides", random_list(t, axes, 1, 3)},
+        {"pad_type", "custom"},
+        {"pad", Shape(2 * axes, t.random.integer(0, 1))},
+        {"ceil_mode", axes < 3 && i % 5 < 2}};
     if (averages) operands.emplace_back("exclude_padding_from_average", i % 2 == 0);
     t.output(t.b.op(averages ? "avg_pool" : "max_pool", operands));
   }

@@ -1,6 +1,7 @@
 #include "kernels/simd/attention.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "devices/cpu/emit/emit.h"
@@ -68,7 +69,8 @@ std::int64_t sharing_heads(const std::vector<simd::Head>& heads) {
 void emit_attention(Planner& planner, const Group& group, const FusedAttention& fused) {
   const mil::Value& result = group.result();
   const View query = planner.view(*fused.query);
-  const View key = fused.key_by_columns ? planner.view(*fused.key).flipped() : planner.view(*fused.key);
+  const View key =
+      fused.key_by_columns ? planner.view(*fused.key).flipped() : planner.view(*fused.key);
   const View value = planner.view(*fused.value);
   const View output =
       planner.temporary(DType::fp32, result.shape(), attention_order(planner, result));

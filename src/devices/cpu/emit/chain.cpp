@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <map>
+#include <optional>
 
 #include "devices/cpu/emit/emit.h"
 #include "devices/cpu/plan/formula.h"

@@ -1,5 +1,6 @@
 // Convolutions and pools. Their results have the channels last, and so stay until a reader minds.
 #include <algorithm>
+#include <optional>
 
 #include "base/shape.h"
 #include "devices/cpu/emit/emit.h"
@@ -17,7 +18,8 @@ View image_of(Planner& planner, const mil::Value& value) {
 /// The pixels as the rows of a matrix, if the convolution is nothing but a product with it.
 std::optional<View> pointwise_rows(const View& input, const mil::Window& window) {
   const bool pointwise = std::ranges::all_of(window.axes, [](const mil::WindowAxis& axis) {
-    return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 && axis.input == axis.output;
+    return axis.kernel == 1 && axis.stride == 1 && axis.pad_before == 0 &&
+           axis.input == axis.output;
   });
   if (!pointwise) return std::nullopt;
   return input.transposed(channels_last(input.rank()))
@@ -36,11 +38,12 @@ class ConvolutionEmitter {
         channels_(window_.in_channels / window_.groups),
         columns_(window_.out_channels / window_.groups),
         epilogue_(fused.epilogue),
-        output_(planner.temporary(DType::fp32, window_.output_shape(), channels_last(weight_.rank()))),
+        output_(
+            planner.temporary(DType::fp32, window_.output_shape(), channels_last(weight_.rank()))),
         bias_(planner.packed_floats(fused.bias)) {
     if (fused.residual != nullptr) {
-      residual_ =
-          planner.arranged(planner.view(*fused.residual), DType::fp32, channels_last(weight_.rank()));
+      residual_ = planner.arranged(planner.view(*fused.residual), DType::fp32,
+                                   channels_last(weight_.rank()));
     }
   }
 
@@ -64,13 +67,14 @@ class ConvolutionEmitter {
   }
 
   Packed packed_filters() {
-    return planner_.weights().pack(weight_, {.matrices = window_.groups,
-                                             .columns = columns_,
-                                             .channels = channels_,
-                                             .taps = taps_,
-                                             .matrix_stride = columns_ * channels_ * taps_,
-                                             .column_stride = (transposed_ ? 1 : channels_) * taps_,
-                                             .channel_stride = (transposed_ ? columns_ : 1) * taps_});
+    return planner_.weights().pack(weight_,
+                                   {.matrices = window_.groups,
+                                    .columns = columns_,
+                                    .channels = channels_,
+                                    .taps = taps_,
+                                    .matrix_stride = columns_ * channels_ * taps_,
+                                    .column_stride = (transposed_ ? 1 : channels_) * taps_,
+                                    .channel_stride = (transposed_ ? columns_ : 1) * taps_});
   }
 
   /// [taps, channels]
@@ -112,8 +116,8 @@ class ConvolutionEmitter {
                              .epilogue = epilogue_};
     std::vector<simd::BatchItem> groups;
     for (std::int64_t g = 0; g < window_.groups; ++g) {
-      groups.push_back({g * channels_ * plan.a.column_stride, packed ? g : g * plan.depth * columns_,
-                        g * columns_, g * columns_});
+      groups.push_back({g * channels_ * plan.a.column_stride,
+                        packed ? g : g * plan.depth * columns_, g * columns_, g * columns_});
     }
     std::optional<simd::Sliding> sliding;
     if (!rows) sliding.emplace(window_, input.strides, transposed_);
@@ -163,10 +167,10 @@ bool emit_pool(Planner& planner, const mil::Op& op) {
   const View input = image_of(planner, op.input("x"));
   const View output =
       planner.temporary(DType::fp32, op.result().shape(), channels_last(input.rank()));
-  planner.step({input, output},
-               [kind, sliding = simd::Sliding(mil::window_of(op), input.strides)](const Frame& frame) {
-                 simd::pool_window(sliding, kind, frame.floats(0), frame.floats(1), frame.pool);
-               });
+  planner.step({input, output}, [kind, sliding = simd::Sliding(mil::window_of(op), input.strides)](
+                                    const Frame& frame) {
+    simd::pool_window(sliding, kind, frame.floats(0), frame.floats(1), frame.pool);
+  });
   planner.define(op.result(), output);
   return true;
 }

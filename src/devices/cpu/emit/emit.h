@@ -25,7 +25,8 @@ bool emit_normalization(Planner& planner, const mil::Op& op);
 bool emit_lstm(Planner& planner, const mil::Op& op);
 
 /// `fused.epilogue` with the bias and the residual at `frame.data[index]` and the next.
-inline simd::Epilogue bind_epilogue(simd::Epilogue epilogue, const Frame& frame, std::size_t index) {
+inline simd::Epilogue bind_epilogue(simd::Epilogue epilogue, const Frame& frame,
+                                    std::size_t index) {
   epilogue.bias = frame.floats(index);
   epilogue.residual = frame.floats(index + 1);
   return epilogue;

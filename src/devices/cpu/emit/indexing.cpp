@@ -1,6 +1,7 @@
 // Ops that read or write at places which the data decide. Every index is checked before it is used.
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "base/fail.h"
 #include "base/numbers.h"
@@ -10,7 +11,9 @@
 namespace milane::devices::cpu {
 namespace {
 
-std::byte* moved_by(void* data, std::int64_t bytes) { return static_cast<std::byte*>(data) + bytes; }
+std::byte* moved_by(void* data, std::int64_t bytes) {
+  return static_cast<std::byte*>(data) + bytes;
+}
 
 /// Reads the indices of a gather or a scatter.
 class IndexReader {
@@ -25,8 +28,8 @@ class IndexReader {
     const std::int64_t index = static_cast<const std::int32_t*>(indices)[i];
     const std::int64_t place = index < 0 && from_end_ ? index + length_ : index;
     if (place < 0 || place >= length_) {
-      fail_at(location_, fmt::format("{}: index {} is out of bounds for an axis of length {}", kind_,
-                                     index, length_));
+      fail_at(location_, fmt::format("{}: index {} is out of bounds for an axis of length {}",
+                                     kind_, index, length_));
     }
     return place;
   }
@@ -82,7 +85,8 @@ class SliceLocator {
         const mil::AxisSlice slice =
             axis.slice.squeezed || end == nullptr
                 ? mil::slice_sized(axis.length, from.value_or(0), axis.slice.count)
-                : mil::slice_range(axis.length, from, bound(end, axis.end_masked), axis.slice.stride);
+                : mil::slice_range(axis.length, from, bound(end, axis.end_masked),
+                                   axis.slice.stride);
         if (slice.count != axis.slice.count) {
           fail("the slice has {} elements on axis {}, but 'update' has {}", slice.count, i,
                axis.slice.count);
@@ -111,11 +115,13 @@ class SliceLocator {
 };
 
 View int32s(Planner& planner, const mil::Value& value) {
-  return planner.packed(planner.view(value), DType::int32);
-}
-
-bool has_int32(const mil::Op& op, std::string_view parameter) {
-  return op.input(parameter).dtype() == DType::int32;
+  View given = planner.packed(planner.view(value), value.dtype());
+  if (given.dtype == DType::int32) return given;
+  View wide = planner.temporary(DType::int32, given.shape);
+  planner.step({given, wide}, [dtype = given.dtype, count = given.size()](const Frame& frame) {
+    convert(dtype, moved_by(frame.data[0], 0), DType::int32, moved_by(frame.data[1], 0), count);
+  });
+  return wide;
 }
 
 /// Memory that holds `x` and may be changed into `result`: its own if possible. `others` are the
@@ -195,11 +201,13 @@ void gather(Planner& planner, const mil::Op& op) {
   const std::int64_t count = indices.size();
   const IndexReader read(op, x.dim(axis));
   const bool from_packed = gathers_from_packed(planner, op, axis);
-  const View output = planner.temporary(from_packed ? DType::fp32 : planner.storage_type(op.result()),
-                                        with_index_axis(x.shape(), axis, count));
+  const View output =
+      planner.temporary(from_packed ? DType::fp32 : planner.storage_type(op.result()),
+                        with_index_axis(x.shape(), axis, count));
   planner.define(op.result(), *output.reshaped(op.result().shape()));
   if (from_packed) {
-    const Packed table = planner.weights().pack(x, simd::WeightLayout::by_columns(x.dim(0), x.dim(1)));
+    const Packed table =
+        planner.weights().pack(x, simd::WeightLayout::by_columns(x.dim(0), x.dim(1)));
     planner.step({indices, output}, [=](const Frame& frame) {
       for (std::int64_t i = 0; i < count; ++i) {
         table->read_column(read(frame.data[0], i), frame.floats(1) + i * table->depth());
@@ -232,8 +240,8 @@ bool scatter(Planner& planner, const mil::Op& op) {
   if (!adds && op.text("mode") != "update") return false;
   View indices = int32s(planner, op.input("indices"));
   const std::int64_t count = indices.size();
-  View updates =
-      planner.reshaped(planner.view(op.input("updates")), with_index_axis(data.shape(), axis, count));
+  View updates = planner.reshaped(planner.view(op.input("updates")),
+                                  with_index_axis(data.shape(), axis, count));
   View whole = writable(planner, data, op.result(), {&indices, &updates});
   if (adds) {
     updates = planner.packed(updates, DType::fp32);
@@ -266,12 +274,11 @@ bool scatter(Planner& planner, const mil::Op& op) {
 }  // namespace
 
 bool emit_indexing(Planner& planner, const mil::Op& op) {
-  if (op.kind == "slice_update") {
-    return has_int32(op, "begin") && has_int32(op, "end") && slice_update(planner, op);
-  }
-  if (op.kind == "slice_by_size") return has_int32(op, "begin") && slice_by_size(planner, op);
-  if (op.kind == "scatter") return has_int32(op, "indices") && scatter(planner, op);
-  if (op.kind != "gather" || (op.constant("batch_dims") != nullptr && op.integer("batch_dims") != 0)) {
+  if (op.kind == "slice_update") return slice_update(planner, op);
+  if (op.kind == "slice_by_size") return slice_by_size(planner, op);
+  if (op.kind == "scatter") return scatter(planner, op);
+  if (op.kind != "gather" ||
+      (op.constant("batch_dims") != nullptr && op.integer("batch_dims") != 0)) {
     return false;
   }
   gather(planner, op);

@@ -81,7 +81,8 @@ bool is_plain_lstm(const Planner& planner, const mil::Op& op) {
   }
   return op.find("peephole") == nullptr && op.find("peephole_back") == nullptr &&
          op.find("clip") == nullptr && lowercase(op.text("recurrent_activation")) == "sigmoid" &&
-         lowercase(op.text("cell_activation")) == "tanh" && lowercase(op.text("activation")) == "tanh";
+         lowercase(op.text("cell_activation")) == "tanh" &&
+         lowercase(op.text("activation")) == "tanh";
 }
 
 }  // namespace
@@ -108,14 +109,17 @@ bool emit_lstm(Planner& planner, const mil::Op& op) {
       return planner.weights().pack(op.input(name + suffix),
                                     simd::WeightLayout::by_columns(4 * units, depth));
     };
-    const auto own = [&](const View& view) { return view.sliced(view.rank() - 1, {column, 1, units}); };
-    planner.step({x, planner.packed_floats(op.find("bias" + suffix)),
-                  planner.temporary(DType::fp32, {steps, batch, 4 * units}),
-                  planner.temporary(DType::fp32, {batch, 4 * units}), own(results[1]),
-                  own(results[2]), own(results[0])},
-                 LstmDirection{steps, batch, units, width, second || op.text("direction") == "reverse",
-                               second, op.flag("output_sequence"), pack("weight_ih", x.shape[2]),
-                               pack("weight_hh", units)});
+    const auto own = [&](const View& view) {
+      return view.sliced(view.rank() - 1, {column, 1, units});
+    };
+    planner.step(
+        {x, planner.packed_floats(op.find("bias" + suffix)),
+         planner.temporary(DType::fp32, {steps, batch, 4 * units}),
+         planner.temporary(DType::fp32, {batch, 4 * units}), own(results[1]), own(results[2]),
+         own(results[0])},
+        LstmDirection{steps, batch, units, width, second || op.text("direction") == "reverse",
+                      second, op.flag("output_sequence"), pack("weight_ih", x.shape[2]),
+                      pack("weight_hh", units)});
   }
   return true;
 }

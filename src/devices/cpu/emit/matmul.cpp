@@ -1,6 +1,7 @@
 #include "kernels/simd/matmul.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/shape.h"
 #include "devices/cpu/emit/emit.h"
@@ -77,9 +78,9 @@ void emit_matmul(Planner& planner, const Group& group, const FusedProduct& fused
   views.a = as_matrices(planner, op.input("x"), dims.x_batch, dims.m, dims.k, dims.transpose_x);
   Packed packed;
   if (one_matrix && y.rank() == 2 && planner.constants().contains(y)) {
-    packed = planner.weights().pack(y, dims.transpose_y
-                                           ? simd::WeightLayout::by_columns(dims.n, dims.k)
-                                           : simd::WeightLayout::by_rows(dims.k, dims.n));
+    packed =
+        planner.weights().pack(y, dims.transpose_y ? simd::WeightLayout::by_columns(dims.n, dims.k)
+                                                   : simd::WeightLayout::by_rows(dims.k, dims.n));
   } else {
     views.b = as_matrices(planner, y, dims.y_batch, dims.k, dims.n, dims.transpose_y);
   }
@@ -109,10 +110,12 @@ bool emit_einsum(Planner& planner, const mil::Op& op) {
   MatmulViews views{.c = output.transposed(order)};
   const Shape batch(views.c.shape.begin(), views.c.shape.end() - 2);
   const std::int64_t depth = values[0]->dim(-1);
-  views.a = planner.view(*values[0]).transposed(order).broadcast_to(
-      with_matrix(batch, result.dim(-3), depth));
-  views.b = planner.view(*values[1]).transposed(order).broadcast_to(
-      with_matrix(batch, depth, result.dim(-1)));
+  views.a = planner.view(*values[0])
+                .transposed(order)
+                .broadcast_to(with_matrix(batch, result.dim(-3), depth));
+  views.b = planner.view(*values[1])
+                .transposed(order)
+                .broadcast_to(with_matrix(batch, depth, result.dim(-1)));
   add_matmul_step(planner, views, nullptr, {});
   planner.define(result, output);
   return true;

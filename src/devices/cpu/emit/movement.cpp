@@ -1,6 +1,8 @@
 // Ops that move data to places known beforehand. Most need no step at all.
 #include <algorithm>
+#include <optional>
 #include <set>
+#include <span>
 
 #include "base/shape.h"
 #include "devices/cpu/emit/emit.h"
@@ -44,6 +46,15 @@ std::optional<View> repetition(Planner& planner, const mil::Op& op) {
   return repeated(planner, planner.view(x), repeats, op.kind == "tile");
 }
 
+View reversed(View view, const mil::Op& op) {
+  const Shape axes = op.find("axes") != nullptr ? op.integers("axes") : row_major(view.rank());
+  for (const std::int64_t given : axes) {
+    const int axis = normalize_axis(given, view.rank());
+    view = view.sliced(axis, {view.shape[axis] - 1, -1, view.shape[axis]});
+  }
+  return view;
+}
+
 std::optional<View> single_view(Planner& planner, const mil::Op& op) {
   static const std::set<std::string_view> reshapes = {"reshape",     "reshape_like", "identity",
                                                       "expand_dims", "squeeze",      "flatten2d"};
@@ -54,6 +65,7 @@ std::optional<View> single_view(Planner& planner, const mil::Op& op) {
     return planner.reshaped(planner.view(op.input("x")), shape);
   }
   if (op.kind == "transpose") return planner.view(op.input("x")).transposed(mil::permutation(op));
+  if (op.kind == "reverse") return reversed(planner.view(op.input("x")), op);
   if (op.kind == "tile" && op.constant("reps") == nullptr) return std::nullopt;
   if (op.kind == "tile" || op.kind == "upsample_nearest_neighbor") return repetition(planner, op);
   if (op.kind == "fill" || op.kind == "fill_like") {
@@ -86,8 +98,8 @@ void join(Planner& planner, const mil::Op& op) {
                                         keeps_layout ? largest.order() : row_major(result.rank()));
   std::int64_t begin = 0;
   for (const View& part : parts) {
-    planner.copy(part,
-                 output.sliced(axis, {begin, interleaves ? std::ssize(parts) : 1, part.shape[axis]}));
+    planner.copy(
+        part, output.sliced(axis, {begin, interleaves ? std::ssize(parts) : 1, part.shape[axis]}));
     begin += interleaves ? 1 : part.shape[axis];
   }
   planner.define(result, output);
@@ -100,7 +112,8 @@ bool pad(Planner& planner, const mil::Op& op) {
   const View x = planner.view(op.input("x"));
   const View output = planner.temporary(DType::fp32, op.result().shape(), x.order());
   mil::Slice done;
-  for (int axis = 0; axis < x.rank(); ++axis) done.push_back({(*amounts)[axis].before, 1, x.shape[axis]});
+  for (int axis = 0; axis < x.rank(); ++axis)
+    done.push_back({(*amounts)[axis].before, 1, x.shape[axis]});
   planner.copy(x, output.sliced(done));
 
   // Axis by axis, each margin is as wide as all that is done, which fills the corners.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <optional>
 
 #include "base/numbers.h"
 #include "base/shape.h"
@@ -63,7 +64,8 @@ View normalized(Planner& planner, const mil::Value& x, const std::vector<int>& a
   View output = planner.temporary(DType::fp32, x.shape(), rows.order);
   add_row_step(planner, rows,
                {rows.matrix, output, planner.packed_floats(gamma), planner.packed_floats(beta)},
-               rows.length, [how, length = rows.length](const Frame& frame, float* row, float* out) {
+               rows.length,
+               [how, length = rows.length](const Frame& frame, float* row, float* out) {
                  simd::normalize_row({how.centered, how.epsilon, frame.floats(2), frame.floats(3)},
                                      row, out, length);
                });
@@ -128,8 +130,9 @@ float log_sum_exp(const float* row, std::int64_t length) {
 }
 
 /// Where the axes lie together in memory above a contiguous rest, whole rows are combined.
-std::optional<View> reduce_across_rows(Planner& planner, const View& x, const std::vector<int>& axes,
-                                       const Shape& kept_shape, const Recipe& recipe) {
+std::optional<View> reduce_across_rows(Planner& planner, const View& x,
+                                       const std::vector<int>& axes, const Shape& kept_shape,
+                                       const Recipe& recipe) {
   Order order = x.order();
   Shape sizes{1, 1, 1};
   int part = 0;
@@ -140,7 +143,8 @@ std::optional<View> reduce_across_rows(Planner& planner, const View& x, const st
     sizes[part] *= x.shape[axis];
   }
   const std::optional<View> cube = x.transposed(order).reshaped(sizes);
-  if (x.dtype != DType::fp32 || sizes[2] < 4 || !cube || !cube->is_contiguous(2)) return std::nullopt;
+  if (x.dtype != DType::fp32 || sizes[2] < 4 || !cube || !cube->is_contiguous(2))
+    return std::nullopt;
   View output = planner.temporary(DType::fp32, kept_shape, order);
   planner.step({*cube, output}, [recipe, sizes, strides = cube->strides](const Frame& frame) {
     constexpr std::int64_t kWidth = 256;
@@ -214,17 +218,18 @@ bool emit_normalization(Planner& planner, const mil::Op& op) {
     planner.define(op.result(), softmax_of(planner, op));
     return true;
   }
-  if (op.kind != "layer_norm" && op.kind != "instance_norm" && op.kind != "batch_norm") return false;
+  if (op.kind != "layer_norm" && op.kind != "instance_norm" && op.kind != "batch_norm")
+    return false;
   const std::optional<float> epsilon = planner.constants().scalar(op, "epsilon");
   const mil::Value* variance = op.find("variance");
   if (!epsilon || (variance != nullptr && !planner.constants().contains(*variance))) return false;
   const mil::Value& x = op.input("x");
   const bool by_layer = op.kind == "layer_norm";
-  const View unit = variance != nullptr ? planner.view(x)
-                                        : normalized(planner, x, mil::reduction_axes(op),
-                                                     {true, *epsilon},
-                                                     by_layer ? op.find("gamma") : nullptr,
-                                                     by_layer ? op.find("beta") : nullptr);
+  const View unit =
+      variance != nullptr
+          ? planner.view(x)
+          : normalized(planner, x, mil::reduction_axes(op), {true, *epsilon},
+                       by_layer ? op.find("gamma") : nullptr, by_layer ? op.find("beta") : nullptr);
   planner.define(op.result(), by_layer ? unit : per_channel(planner, op, unit, *epsilon));
   return true;
 }

@@ -30,7 +30,8 @@ class FormulaWriter {
       fits = fits && (fits_float(value.dtype()) || value.dtype() == DType::string);
     });
     if (!fits) return std::nullopt;
-    if (op_.kind == "select") return e_.apply(Operation::select, term("cond"), term("a"), term("b"));
+    if (op_.kind == "select")
+      return e_.apply(Operation::select, term("cond"), term("a"), term("b"));
     if (op_.find("y") != nullptr) return binary();
     if (const auto operation = unary_operation(op_)) return e_.apply(*operation, term("x"));
     if (const auto bounds = bounds_of(op_, constants_)) {
@@ -161,9 +162,9 @@ bool has_formula(const mil::Op& op, const Constants& constants) {
 
 std::optional<simd::Operation> unary_operation(const mil::Op& op) {
   static const std::map<std::string_view, Operation> operations = {
-      {"abs", Operation::abs},   {"floor", Operation::floor},     {"ceil", Operation::ceil},
-      {"sqrt", Operation::sqrt}, {"exp", Operation::exp},         {"sin", Operation::sin},
-      {"cos", Operation::cos},   {"tanh", Operation::tanh},       {"erf", Operation::erf},
+      {"abs", Operation::abs},   {"floor", Operation::floor},    {"ceil", Operation::ceil},
+      {"sqrt", Operation::sqrt}, {"exp", Operation::exp},        {"sin", Operation::sin},
+      {"cos", Operation::cos},   {"tanh", Operation::tanh},      {"erf", Operation::erf},
       {"silu", Operation::silu}, {"sigmoid", Operation::sigmoid}};
   if (op.kind == "gelu" && op.text("mode") != "SIGMOID_APPROXIMATION") {
     return op.text("mode") == "TANH_APPROXIMATION" ? Operation::gelu_tanh : Operation::gelu;

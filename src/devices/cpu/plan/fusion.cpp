@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <span>
 #include <unordered_map>
 
 #include "devices/cpu/plan/formula.h"
@@ -20,7 +21,8 @@ const Value& other_operand(const Op& op, const Value& one) {
 
 /// Whether `value` has `length` elements, all along the axis that is `back` from the end.
 bool lies_along(const Value& value, int back, std::int64_t length) {
-  return value.rank() >= back && value.dim(-back) == length && element_count(value.shape()) == length;
+  return value.rank() >= back && value.dim(-back) == length &&
+         element_count(value.shape()) == length;
 }
 
 bool works_on_last_axis(const Op& op) {
@@ -40,7 +42,8 @@ class Fuser {
 
   std::vector<Group> run() {
     // The larger patterns come first, since they are made of the smaller.
-    for (const auto matcher : {&Fuser::match_attention, &Fuser::match_norm, &Fuser::match_product}) {
+    for (const auto matcher :
+         {&Fuser::match_attention, &Fuser::match_norm, &Fuser::match_product}) {
       for (const Op* op : ops_) {
         if (!is_free(op) || op->results.size() != 1 || !is_float(op->result().dtype())) continue;
         if (std::optional<Group> group = (this->*matcher)(*op)) claim(std::move(*group));
@@ -81,7 +84,8 @@ class Fuser {
   /// The same, if its result has the shape of `value`.
   const Op* follower(const Value& value, std::string_view kind = {}) const {
     const Op* op = reader(value, kind);
-    return op != nullptr && op->results.size() == 1 && op->result().type == value.type ? op : nullptr;
+    return op != nullptr && op->results.size() == 1 && op->result().type == value.type ? op
+                                                                                       : nullptr;
   }
 
   /// The op that makes `value`, if it is free and one op alone reads the value.
@@ -213,8 +217,8 @@ class Fuser {
       return std::nullopt;
     }
     Group group{{&square, mean}};
-    const Value* epsilon =
-        take_addend(group, [&](const Value& value) { return constants_.scalar(value).has_value(); });
+    const Value* epsilon = take_addend(
+        group, [&](const Value& value) { return constants_.scalar(value).has_value(); });
     const Op* root = follower(group.result(), "rsqrt");
     if (root == nullptr || !epsilon_of(*root, constants_)) return std::nullopt;
     const Op* scaled = reader(root->result(), "mul");

@@ -50,8 +50,9 @@ Schedule Planner::plan(FunctionRef<void(const Group&)> emit) {
 void Planner::define_ports() {
   const std::vector<const mil::Value*>& parameters = function_->body.inputs;
   std::size_t input = 0;
-  std::size_t state = function_->body.outputs.size() +
-                      std::ranges::count(parameters, false, [](auto* v) { return v->type.is_state(); });
+  std::size_t state =
+      function_->body.outputs.size() +
+      std::ranges::count(parameters, false, [](auto* v) { return v->type.is_state(); });
   for (const mil::Value* value : parameters) {
     const bool is_state = value->type.is_state();
     const View port = View::dense(schedule_.add_port(is_state ? state++ : input++), value->dtype(),

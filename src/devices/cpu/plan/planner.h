@@ -38,7 +38,9 @@ class Planner {
 
   // These add a copy only where the view is not yet as asked.
   View arranged(const View& view, DType dtype, const Order& order);
-  View packed(const View& view, DType dtype) { return arranged(view, dtype, row_major(view.rank())); }
+  View packed(const View& view, DType dtype) {
+    return arranged(view, dtype, row_major(view.rank()));
+  }
   View reshaped(const View& view, const Shape& shape);
   /// Row-major fp32; an absent view for null.
   View packed_floats(const mil::Value* value);

@@ -1,6 +1,7 @@
 #include "devices/cpu/plan/view.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <numeric>
 #include <utility>

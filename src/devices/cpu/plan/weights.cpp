@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -98,8 +99,8 @@ class PackedCache {
   }
 
  private:
-  using Key =
-      std::tuple<std::vector<std::pair<const void*, DType>>, Shape, simd::WeightLayout, std::int64_t>;
+  using Key = std::tuple<std::vector<std::pair<const void*, DType>>, Shape, simd::WeightLayout,
+                         std::int64_t>;
 
   struct Entry {
     // An address names a tensor only for as long as its owner lives.
