@@ -6,6 +6,9 @@ const std::vector<Command>& all_commands() {
   // clang-format off
   static const std::vector<Command> commands = {
       run_command(),
+      check_command(),
+      estimate_command(),
+      bench_command(),
       completion_command(),
   };
   // clang-format on

@@ -10,6 +10,9 @@ namespace milane::cli {
 const std::vector<Command>& all_commands();
 
 Command run_command();
+Command check_command();
+Command estimate_command();
+Command bench_command();
 Command completion_command();
 
 }  // namespace milane::cli

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kFields = kCostFields.size();
 // How far the logarithm of each factor is expected to stray from 0, in the order of kCostFields.
 // Variants of a chip have one array, but different memory and hosts.
-constexpr std::array<double, kFields> kGenerationSpread = {0.5, 0.5, 0.4, 0.3, 0.7, 0.6, 0.3, 0.3};
+constexpr std::array<double, kFields> kGenerationSpread = {0.5, 0.5, 0.25, 0.3, 0.7, 0.6, 0.3, 0.3};
 constexpr std::array<double, kFields> kVariantSpread = {0.25, 0.1,  0.3,  0.15,
                                                         0.3,  0.15, 0.05, 0.05};
 
@@ -67,8 +67,9 @@ class Fitter {
   }
 
   Calibration fit() {
-    // The roofline has corners, so the steps shrink instead of converging by themselves.
-    for (int step = 0; step < 60; ++step) improve(step < 30 ? 0.6 : 0.2);
+    // Until the fit is near, every timing looks stray. And the roofline has corners, so the steps
+    // shrink instead of converging by themselves.
+    for (int step = 0; step < 60; ++step) improve(step < 36 ? 0.6 : 0.2, step >= 8);
     Vector errors = residuals();
     for (double& error : errors) error = std::expm1(error);
     return {parameters(0), static_cast<int>(samples_.size()),
@@ -128,7 +129,7 @@ class Fitter {
   }
 
   /// A part of one Gauss-Newton step. Cauchy weights keep a stray timing from pulling the rest.
-  void improve(double part) {
+  void improve(double part, bool is_robust) {
     const std::size_t n = logs_.size();
     std::vector<Vector> normal(n, Vector(n));
     Vector pull(n);
@@ -140,7 +141,8 @@ class Fitter {
     const Vector errors = residuals();
     const double noise = std::max(1.48 * median_magnitude(errors), 0.1 / std::sqrt(errors.size()));
     for (std::size_t s = 0; s < samples_.size(); ++s) {
-      const double weight = 1 / (noise * noise + errors[s] * errors[s] / 4);
+      const double weight =
+          is_robust ? 1 / (noise * noise + errors[s] * errors[s] / 4) : 1 / (0.2 * 0.2);
       const Vector slopes = gradient(samples_[s]);
       for (std::size_t i = 0; i < n; ++i) {
         pull[i] += weight * slopes[i] * errors[s];

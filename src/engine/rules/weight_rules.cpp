@@ -21,8 +21,8 @@ void for_each_blob(const mil::Function& function,
 
 void check_record_sizes(const mil::Function& function, Survey& survey) {
   for_each_blob(function, [&](const mil::Value& value, const mil::BlobReference& blob) {
-    if (!blob.record_bytes || value.data() == nullptr) return;
-    const std::size_t bytes = value.data()->bytes().size();
+    if (!blob.record_bytes) return;
+    const std::size_t bytes = byte_count(value.dtype(), value.shape());
     if (*blob.record_bytes == bytes) return;
     survey.report(value, Level::error,
                   fmt::format("`{}` has {} bytes but its record says {}, which macOS 15 refuses",
@@ -87,6 +87,7 @@ std::vector<Rule> weight_rules() {
        .sources = "inferred from github.com/maderix/ANE/issues/42 and reports of its benchmark",
        .check_function = check_record_sizes},
       {.id = "blob-type-field",
+       .remedy = Remedy::rewrite,
        .chips = "M1 and M2; others are untested",
        .condition = "A weight record's type code is not its tensor's. Some ops then fail with "
                     "\"Metadata data type does not match requested type\"",
