@@ -105,10 +105,10 @@ mil::FunctionPtr choose_layout(mil::FunctionPtr segment, const Chip& chip) {
   ChannelsFirst layout(*segment);
   mil::FunctionPtr turned =
       mil::rewrite(*segment, [&](const Op& op, mil::Rewriter& r) { return layout.visit(op, r); });
-  if (estimate_cost(*turned, chip).latency_ms >
-      kMargin * estimate_cost(*segment, chip).latency_ms) {
-    return segment;
-  }
+  const auto work_ms = [&](const mil::Function& function) {
+    return estimate_cost(function, chip).latency_ms - fitted_parameters(chip).dispatch_ms;
+  };
+  if (work_ms(*turned) > kMargin * work_ms(*segment)) return segment;
   const std::int64_t faults = count_faults(*turned, chip);
   if (faults > 0 && faults > count_faults(*segment, chip)) return segment;
   return turned;
