@@ -63,6 +63,7 @@ class HomeFinder {
   }
 
   std::string obstacle(const Op& op) const {
+    if (op.kind == "identity") return "it only copies an input or a constant to an output";
     const auto found = bars_.find(&op);
     if (found == bars_.end()) return {};
     return fmt::format("{} [{}]", found->second->message, found->second->rule->id);
