@@ -7,15 +7,21 @@
 #include "devices/cpu/cpu.h"
 #include "devices/engine/device.h"
 #include "devices/sim/sim.h"
+#include "engine/compiled_folder.h"
 #include "runtime/session.h"
 
 namespace milane {
 namespace {
 
-std::shared_ptr<runtime::Device> open_device(const ModelOptions& options) {
+// Null for `cpu`.
+std::shared_ptr<devices::Driver> driver_for(const ModelOptions& options) {
   const std::string name = lowercase(options.device);
-  if (name == "cpu" || name == "auto") return devices::make_cpu_device();
-  return devices::make_engine_device(devices::open_driver(name, options.threads));
+  return name == "cpu" || name == "auto" ? nullptr : devices::open_driver(name, options.threads);
+}
+
+std::shared_ptr<runtime::Device> open_device(const ModelOptions& options) {
+  std::shared_ptr<devices::Driver> driver = driver_for(options);
+  return driver ? devices::make_engine_device(std::move(driver)) : devices::make_cpu_device();
 }
 
 }  // namespace
@@ -36,7 +42,11 @@ Model::Model(const Program& program, const ModelOptions& options)
           runtime::recipe_for(program, open_device(options), options))) {}
 
 Model Model::load(const std::filesystem::path& path, const ModelOptions& options) {
-  return Model(Program::load(path), options);
+  if (!engine::is_compiled_folder(path)) return Model(Program::load(path), options);
+  std::shared_ptr<devices::Driver> driver = driver_for(options);
+  if (!driver) return Model(engine::load_program(path), options);
+  return Model(std::make_shared<runtime::Session>(
+      devices::recipe_for_plan(engine::read_compiled_folder(path), std::move(driver), options)));
 }
 
 }  // namespace milane

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/stopwatch.h"
+#include "engine/compiled_folder.h"
 #include "formats/numpy.h"
 #include "lab/inputs.h"
 #include "lab/trace_file.h"
@@ -31,14 +32,15 @@ NamedTensors inputs_for(const std::vector<Port>& ports, const mil::Function* fun
 /// The inputs come first: a mistake in them is reported before a long compile, and a flexible
 /// model is compiled for their shapes alone.
 Prepared prepare(const fs::path& path, const RunOptions& options) {
-  const Program program = Program::load(path);
+  const Program program = engine::load_program(path);
   const mil::Function& function = *program.module().function(options.model.function);
   const std::vector<Port> ports = mil::input_ports(function);
   NamedTensors inputs = inputs_for(ports, &function, options);
   ModelOptions model = options.model;
   for (const Port& port : ports)
     if (!is_static(port.shape)) model.shapes[port.name] = inputs.at(port.name).shape();
-  return {Model(program, model), std::move(inputs)};
+  const bool is_compiled = engine::is_compiled_folder(path);
+  return {is_compiled ? Model::load(path, model) : Model(program, model), std::move(inputs)};
 }
 
 void check_output_path(const fs::path& path, const std::vector<Port>& outputs) {

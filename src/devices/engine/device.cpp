@@ -66,4 +66,23 @@ std::shared_ptr<runtime::Device> make_engine_device(std::shared_ptr<Driver> driv
   return std::make_shared<EngineDevice>(std::move(driver));
 }
 
+runtime::Recipe recipe_for_plan(engine::Plan plan, std::shared_ptr<Driver> driver,
+                                const ModelOptions& options) {
+  const engine::Chip& chip = engine::find_chip(driver->chip());
+  // Another architecture has other silent faults, which the plan does nothing to avoid.
+  if (engine::find_chip(plan.chip).generation != chip.generation) {
+    fail("the folder was compiled for {}, and {} is an {}; compile the model with --target {}",
+         plan.chip, driver->name(), chip.title(), chip.name);
+  }
+  if (!options.function.empty() && options.function != "main") {
+    fail("a compiled folder has one function; choose it with `milane compile --function`");
+  }
+  runtime::Recipe recipe{driver->name(), plan.inputs, plan.outputs, plan.states, options.shapes};
+  recipe.compile = [plan = std::move(plan), driver = std::move(driver), options](
+                       const NamedShapes&, std::shared_ptr<runtime::Tally> tally) {
+    return load_plan(plan, driver, options, std::move(tally));
+  };
+  return recipe;
+}
+
 }  // namespace milane::devices

@@ -26,7 +26,8 @@ NamedTensors normal_inputs(const Program& program, double deviation) {
     }
     if (!segment.on_engine) continue;
     for (const engine::Finding& finding : engine::find_faults(*segment.function, chip)) {
-      const bool doubted = finding.level == Level::warning && finding.rule->effect == engine::Effect::refusal;
+      const bool doubted =
+          finding.level == Level::warning && finding.rule->effect == engine::Effect::refusal;
       if (finding.level == Level::error || doubted || finding.rule->id == "io-order" ||
           finding.rule->id == "io-fp32") {
         return ::testing::AssertionFailure() << finding.diagnostic().text();
@@ -64,8 +65,8 @@ Program LoweringTest::build(const std::vector<Var>& outputs) {
   return b.build(named);
 }
 
-void LoweringTest::expect_on_engine(const Program& program, const std::string& chip, double tolerance,
-                                    const NamedTensors& inputs) {
+void LoweringTest::expect_on_engine(const Program& program, const std::string& chip,
+                                    double tolerance, const NamedTensors& inputs) {
   SCOPED_TRACE(chip);
   const engine::Chip& target = engine::find_chip(chip);
   EXPECT_TRUE(passes_the_rules(engine::lower(*function_of(program), target), target));

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "engine/lowering/lowered.h"
 #include "engine/rules/rules.h"
 #include "milane/model.h"
@@ -23,27 +25,34 @@ class Plans : public LoweringTest {
     return letters;
   }
 
-  static void expect_agreement(const Program& program, const NamedTensors& inputs, double tolerance = 4e-3) {
+  static void expect_agreement(const Program& program, const NamedTensors& inputs,
+                               double tolerance = 4e-3) {
     const Model model(program, {.device = "sim:m1", .threads = 1});
     EXPECT_TRUE(agree(model.predict(inputs), run_reference(program, inputs), tolerance));
   }
 
-  Var lookup(Var table, Var indices) { return b.op("gather", {{"x", table}, {"indices", indices}}); }
+  Var lookup(Var table, Var indices) {
+    return b.op("gather", {{"x", table}, {"indices", indices}});
+  }
 };
 
 TEST_F(Plans, ALegalProgramKeepsItsOps) {
   const Var h = b.unary("relu", b.linear(input({64, 64}), weight({64, 64}), weight({64})));
-  const Program program = build({b.op("layer_norm", {{"x", h}, {"axes", {1}}, {"gamma", weight({64})}})});
-  EXPECT_EQ(kinds_of(*plan_for(program, "m4").segments.at(0).function), kinds_of(*function_of(program)));
+  const Program program =
+      build({b.op("layer_norm", {{"x", h}, {"axes", {1}}, {"gamma", weight({64})}})});
+  EXPECT_EQ(kinds_of(*plan_for(program, "m4").segments.at(0).function),
+            kinds_of(*function_of(program)));
 }
 
 TEST_F(Plans, TheHostConvertsPorts) {
   const Var mask = b.cast(input({4}, DType::int32), DType::fp32);
   const Var x = input({2, 1, 3, 2, 4}, DType::fp32);
-  const Program program = build({b.unary("gelu", x + mask), b.reduce("reduce_max", x, {0, 1, 2, 3, 4}, false)});
+  const Program program =
+      build({b.unary("gelu", x + mask), b.reduce("reduce_max", x, {0, 1, 2, 3, 4}, false)});
   const Plan plan = plan_for(program, "m1");
   ASSERT_EQ(devices_of(plan), "E");
-  for (const auto& ports : {mil::input_ports(*plan.segments[0].function), mil::output_ports(*plan.segments[0].function)}) {
+  for (const auto& ports : {mil::input_ports(*plan.segments[0].function),
+                            mil::output_ports(*plan.segments[0].function)}) {
     for (const Port& port : ports) EXPECT_THAT(port.shape.size(), ::testing::AnyOf(1U, 4U));
   }
   expect_on_engine(program, "m1", 1e-2);
@@ -65,7 +74,8 @@ TEST_F(Plans, LookupsGatherOnTheCpuAtOneEnd) {
   EXPECT_EQ(devices_of(plan), "CEC");
   ASSERT_EQ(plan.placement.cpu_ops.size(), 3U);
   EXPECT_THAT(plan.placement.cpu_ops[0].reason, HasSubstr("op-disputed"));
-  expect_agreement(program, {{"x0", halves({4, 1}, {1, 0, 1, 1})}, {"x1", ints({4}, {9, 0, 3, 3})}});
+  expect_agreement(program,
+                   {{"x0", halves({4, 1}, {1, 0, 1, 1})}, {"x1", ints({4}, {9, 0, 3, 3})}});
 }
 
 TEST_F(Plans, ATinySegmentIsNotWorthADispatch) {
@@ -78,7 +88,8 @@ TEST_F(Plans, ATinySegmentIsNotWorthADispatch) {
 TEST_F(Plans, ATensorOfUnknownShapeStaysInOneSegment) {
   const Var x = input({2, 3});
   const Var places = b.op("non_zero", {{"x", x}});
-  const Var picked = b.op("gather_nd", {{"x", b.unary("relu", b.unary("tan", x))}, {"indices", places}});
+  const Var picked =
+      b.op("gather_nd", {{"x", b.unary("relu", b.unary("tan", x))}, {"indices", places}});
   const Program program = build({b.reduce("reduce_sum", picked, {0}) * 2.0});
   EXPECT_EQ(devices_of(plan_for(program, "m1")), "CE");
   expect_agreement(program, {{"x0", halves({2, 3}, {0, 1, -2, 0, 3, 0})}});
@@ -88,7 +99,9 @@ TEST_F(Plans, IndicesAndLargeScalarsKeepTheirPrecision) {
   const Var index = b.cast(b.cast(input({2}, DType::int32), DType::fp32) * 0.5, DType::int32);
   const Var masked = input({2}, DType::fp32) * -3.4e38;
   const Program program = build({index, input({2}, DType::fp32) / 1e6 * 4096.0, b.softmax(masked)});
-  const NamedTensors inputs = {{"x0", ints({2}, {6002, 200006})}, {"x1", floats({2}, {0, 1})}, {"x2", floats({2}, {500, 3e5})}};
+  const NamedTensors inputs = {{"x0", ints({2}, {6002, 200006})},
+                               {"x1", floats({2}, {0, 1})},
+                               {"x2", floats({2}, {500, 3e5})}};
   const NamedTensors outputs = Model(program, {.device = "sim:m1"}).predict(inputs);
   EXPECT_EQ(outputs.at("y0"), ints({2}, {3001, 100003}));
   EXPECT_TRUE(is_close(outputs.at("y1"), floats({2}, {2.048, 1228.8}), 0, 2e-3));
@@ -99,9 +112,11 @@ TEST_F(Plans, OutputsThatNoOpComputes) {
   const Var half = input({3});
   const Var whole = input({3}, DType::int32);
   const Var twice = half * 2.0;
-  const Program program = build({half, whole, weight({2}), twice, twice, b.cast(twice, DType::fp32)});
+  const Program program =
+      build({half, whole, weight({2}), twice, twice, b.cast(twice, DType::fp32)});
   plan_for(program, "m5");
-  expect_agreement(program, {{"x0", halves({3}, {1, 2, 3})}, {"x1", ints({3}, {100001, 0, -1})}}, 0);
+  expect_agreement(program, {{"x0", halves({3}, {1, 2, 3})}, {"x1", ints({3}, {100001, 0, -1})}},
+                   0);
 }
 
 TEST_F(Plans, AStateBecomesAnInputAndAnOutput) {
@@ -122,7 +137,8 @@ TEST_F(Plans, AStateBecomesAnInputAndAnOutput) {
 TEST_F(Plans, AStateIsWrittenOnOneSideOfACond) {
   const Var x = input({1});
   const Var kept = b.state("kept", DType::fp16, {1});
-  mil::Op cond = b.draft().make_op("cond", {{"pred", b.reshape(b.binary("greater", x, 0), {})}}, {});
+  mil::Op cond =
+      b.draft().make_op("cond", {{"pred", b.reshape(b.binary("greater", x, 0), {})}}, {});
   for (const bool writes : {true, false}) {
     cond.blocks.push_back(b.draft().block([&] {
       if (writes) b.write_state(kept, x);
@@ -156,7 +172,8 @@ TEST_F(Plans, QuantizedWeightsStayCompressedThroughTiling) {
       }
       EXPECT_LT(bytes, 0.6 * 2 * 16400 * 32);
       const bool is_int8 = quantization == transforms::Quantization::int8;
-      EXPECT_TRUE(agree(run_reference(plan, inputs), run_reference(program, inputs), is_int8 ? 0.01 : 0.12));
+      EXPECT_TRUE(agree(run_reference(plan, inputs), run_reference(program, inputs),
+                        is_int8 ? 0.01 : 0.12));
     }
   }
 }
@@ -164,7 +181,8 @@ TEST_F(Plans, QuantizedWeightsStayCompressedThroughTiling) {
 TEST_F(Plans, LargeWeightsAreSplitWithoutTheirData) {
   Var x = input({1, 8192}, DType::fp32);
   for (int layer = 0; layer < 24; ++layer) {
-    x = b.unary("relu", b.linear(x, transforms::absent_constant(b, "w", {DType::fp32, {8192, 8192}})));
+    x = b.unary("relu",
+                b.linear(x, transforms::absent_constant(b, "w", {DType::fp32, {8192, 8192}})));
   }
   // 24 layers of 134 MB in fp16, at 1.5 GB a program.
   EXPECT_EQ(devices_of(plan_for(build({x}), "m4")), "EEE");

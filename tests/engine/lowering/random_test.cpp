@@ -1,5 +1,7 @@
 // Seeded random programs in fp32, lowered for each chip.
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/shape.h"
@@ -33,11 +35,13 @@ class RandomProgram {
   std::int64_t pick(std::int64_t low, std::int64_t high) { return random_.integer(low, high); }
   std::int64_t any_axis(Var x) { return pick(0, x.rank() - 1); }
   Var weight(const Shape& shape, std::int64_t terms = 4) {
-    return b_.constant(random_.normal(DType::fp32, shape, 1 / std::sqrt(static_cast<double>(terms))));
+    return b_.constant(
+        random_.normal(DType::fp32, shape, 1 / std::sqrt(static_cast<double>(terms))));
   }
 
   Var activate(Var x) {
-    constexpr const char* kKinds[] = {"relu", "tanh", "sigmoid", "softplus", "sin", "cos", "abs", "softsign"};
+    constexpr const char* kKinds[] = {"relu", "tanh", "sigmoid", "softplus",
+                                      "sin",  "cos",  "abs",     "softsign"};
     return b_.unary(kKinds[pick(0, std::ssize(kKinds) - 1)], x);
   }
 
@@ -49,32 +53,50 @@ class RandomProgram {
       kernel.push_back(pick(1, axis + 1 == x.rank() ? 18 : 3));
       strides.push_back(pick(1, 2));
     }
-    return b_.op("conv", {{"x", x}, {"weight", weight(kernel, product(kernel, 1, kernel.size()))},
-                          {"bias", weight({kernel[0]})}, {"strides", strides}, {"pad_type", "same"}});
+    return b_.op("conv", {{"x", x},
+                          {"weight", weight(kernel, product(kernel, 1, kernel.size()))},
+                          {"bias", weight({kernel[0]})},
+                          {"strides", strides},
+                          {"pad_type", "same"}});
   }
 
   Var compute(Var x) {
     const std::int64_t width = x.dim(-1);
     const std::int64_t n = pick(1, longest_);
     switch (pick(0, 10)) {
-      case 0: return b_.linear(x, weight({n, width}, width), weight({n}));
-      case 1: return b_.matmul(x, weight({x.dim(-2), n}, x.dim(-2)), true);
-      case 2: return b_.matmul(b_.softmax(b_.matmul(x * (0.25 / static_cast<double>(width)), x, false, true)), x);
-      case 3: return convolve(x);
-      case 4: return x * weight({x.dim(-2), 1}) + activate(x);
-      case 5: return b_.softmax(x, any_axis(x));
-      case 6: return b_.reduce(pick(0, 1) == 0 ? "reduce_mean" : "reduce_max", x, {any_axis(x)}, pick(0, 1) == 0);
-      case 7: return b_.op("layer_norm", {{"x", x}, {"axes", {-1}}, {"gamma", weight({width})}, {"epsilon", 0.5}});
-      case 8: return b_.op("cumsum", {{"x", x}, {"axis", -1}}) * (1 / static_cast<double>(width));
-      case 9: return x.rank() > 2 && width > 1 ? pool(x) : x;
-      default: return activate(x);
+      case 0:
+        return b_.linear(x, weight({n, width}, width), weight({n}));
+      case 1:
+        return b_.matmul(x, weight({x.dim(-2), n}, x.dim(-2)), true);
+      case 2:
+        return b_.matmul(
+            b_.softmax(b_.matmul(x * (0.25 / static_cast<double>(width)), x, false, true)), x);
+      case 3:
+        return convolve(x);
+      case 4:
+        return x * weight({x.dim(-2), 1}) + activate(x);
+      case 5:
+        return b_.softmax(x, any_axis(x));
+      case 6:
+        return b_.reduce(pick(0, 1) == 0 ? "reduce_mean" : "reduce_max", x, {any_axis(x)},
+                         pick(0, 1) == 0);
+      case 7:
+        return b_.op("layer_norm",
+                     {{"x", x}, {"axes", {-1}}, {"gamma", weight({width})}, {"epsilon", 0.5}});
+      case 8:
+        return b_.op("cumsum", {{"x", x}, {"axis", -1}}) * (1 / static_cast<double>(width));
+      case 9:
+        return x.rank() > 2 && width > 1 ? pool(x) : x;
+      default:
+        return activate(x);
     }
   }
 
   Var pool(Var x) {
     Shape kernel(x.rank() - 2, 1);
     kernel.back() = pick(2, 3);
-    return b_.op(pick(0, 1) == 0 ? "max_pool" : "avg_pool", {{"x", x}, {"kernel_sizes", kernel}, {"pad_type", "same"}});
+    return b_.op(pick(0, 1) == 0 ? "max_pool" : "avg_pool",
+                 {{"x", x}, {"kernel_sizes", kernel}, {"pad_type", "same"}});
   }
 
   Var rearrange(Var x) {
@@ -87,15 +109,22 @@ class RandomProgram {
         std::iota(list.begin(), list.end(), 0);
         std::swap(list[axis], list[any_axis(x)]);
         return b_.transpose(x, list);
-      case 1: return b_.slice(x, axis, first, count);
-      case 2: return b_.concat({b_.slice(x, axis, first, count) * -1.0, b_.slice(x, axis, 0, count)}, axis);
-      case 3: return b_.op("gather", {{"x", x}, {"indices", {first, 0, first + count - 1}}, {"axis", axis}});
-      case 4: return b_.op("expand_dims", {{"x", x}, {"axes", Shape{axis}}});
+      case 1:
+        return b_.slice(x, axis, first, count);
+      case 2:
+        return b_.concat({b_.slice(x, axis, first, count) * -1.0, b_.slice(x, axis, 0, count)},
+                         axis);
+      case 3:
+        return b_.op("gather",
+                     {{"x", x}, {"indices", {first, 0, first + count - 1}}, {"axis", axis}});
+      case 4:
+        return b_.op("expand_dims", {{"x", x}, {"axes", Shape{axis}}});
       case 5:
         list.resize(2 * list.size());
         list[2 * axis + pick(0, 1)] = pick(1, 3);
         return b_.op("pad", {{"x", x}, {"pad", list}});
-      default: return b_.op("flatten2d", {{"x", x}, {"axis", axis}});
+      default:
+        return b_.op("flatten2d", {{"x", x}, {"axis", axis}});
     }
   }
 
