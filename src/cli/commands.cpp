@@ -9,6 +9,7 @@ const std::vector<Command>& all_commands() {
       check_command(),
       estimate_command(),
       bench_command(),
+      inspect_command(),
       completion_command(),
   };
   // clang-format on

@@ -13,6 +13,7 @@ Command run_command();
 Command check_command();
 Command estimate_command();
 Command bench_command();
+Command inspect_command();
 Command completion_command();
 
 }  // namespace milane::cli

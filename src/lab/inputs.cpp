@@ -1,6 +1,7 @@
 #include "lab/inputs.h"
 
 #include <algorithm>
+#include <set>
 #include <cmath>
 #include <numeric>
 #include <span>
@@ -86,10 +87,16 @@ Shape seeded_shape(const Port& port) {
   return shape;
 }
 
+/// A flag for each value, set for that input alone.
+std::vector<bool> marks_input(const mil::Function& function, const std::string& input) {
+  std::vector<bool> marks(function.values.size());
+  for (const mil::Value* value : function.body.inputs) marks[value->id] = value->name == input;
+  return marks;
+}
+
 /// The shortest axis that the input, or integers computed from it, index; `kUnknown` if none.
 std::int64_t table_length(const mil::Function& function, const std::string& input) {
-  std::vector<bool> derived(function.values.size());
-  for (const mil::Value* value : function.body.inputs) derived[value->id] = value->name == input;
+  std::vector<bool> derived = marks_input(function, input);
   std::int64_t shortest = kUnknown;
   mil::for_each_op(function.body, [&](const mil::Op& op) {
     const mil::Value* indices = op.find("indices");
@@ -108,6 +115,21 @@ std::int64_t table_length(const mil::Function& function, const std::string& inpu
       derived[result->id] = reads_input && op.kind != "shape" && is_integer(result->dtype());
   });
   return shortest;
+}
+
+/// Whether the value, rearranged or with a constant added, goes into a logarithm or a root, as a
+/// spectrum's magnitudes do.
+bool must_be_positive(const mil::Function& function, const std::string& input) {
+  static const std::set<std::string_view> kKeepsSign{"add", "cast", "expand_dims", "identity", "reshape", "squeeze", "transpose"};
+  std::vector<bool> derived = marks_input(function, input);
+  for (const mil::Op* op : function.body.ops) {
+    const mil::Value* x = op->find("x");
+    const mil::Value* y = op->find("y");
+    if (x == nullptr || !derived[x->id] || (y != nullptr && !y->constant)) continue;
+    if (op->kind == "log" || op->kind == "sqrt" || op->kind == "rsqrt") return true;
+    if (kKeepsSign.contains(op->kind) && !op->results.empty()) derived[op->result().id] = true;
+  }
+  return false;
 }
 
 Tensor seeded_integers(const Port& port, const mil::Function* function, Random& random) {
@@ -141,6 +163,8 @@ Tensor seeded_tensor(const Port& port, const mil::Function* function, Random& ra
     const bool is_added = is_float(port.dtype) && shape.size() > 2;
     return Tensor::full(port.dtype, shape, is_added ? 0 : 1);
   }
+  if (is_float(port.dtype) && function != nullptr && must_be_positive(*function, port.name))
+    return random.uniform(port.dtype, shape, 0.1, 2);
   if (is_float(port.dtype)) return random.normal(port.dtype, shape);
   if (port.dtype != DType::boolean) return seeded_integers(port, function, random);
   return random.uniform(DType::fp32, shape, 0, 2).to(DType::int32).to(DType::boolean);

@@ -15,7 +15,8 @@ namespace milane::lab {
 NamedTensors read_inputs(const std::vector<std::string>& specs, const std::vector<Port>& ports);
 
 /// Made-up inputs of each port's type and default shape: normal floats, pixels for an image, masks
-/// that hide nothing, positions that count up. With `function`, indices span their table.
+/// that hide nothing, positions that count up. With `function`, indices span their table, and
+/// what goes into a logarithm is positive.
 NamedTensors seeded_inputs(const std::vector<Port>& ports, const mil::Function* function = nullptr,
                            std::uint64_t seed = 0);
 

@@ -67,13 +67,38 @@ class FunctionDecoder {
     return Literal{std::move(*type), {.data = std::move(data), .location = location_}};
   }
 
-  Values operands(std::string_view argument) {
+  /// Writers other than coremltools give packed indices the length that they have unpacked, and
+  /// the shape as int32. The op's own checks still hold the bytes to the shape.
+  std::optional<Literal> palette_literal(std::string_view parameter, std::string_view bytes) {
+    const Message value(bytes);
+    const std::optional<mil::Type> declared = decode_type(value.message(schema::value::type));
+    const Message elements = value.message(schema::value::immediate).message(schema::immediate::tensor);
+    std::optional<Tensor> mended;
+    if (declared && declared->is_tensor() && declared->rank() == 1) {
+      const Bytes packed = as_bytes(elements.message(schema::elements::bytes).bytes(schema::kOnly));
+      if (parameter == "indices" && declared->dtype == DType::uint8 && !packed.empty() && std::ssize(packed) < declared->shape[0]) {
+        mended = Tensor::from_bytes(DType::uint8, {std::ssize(packed)}, packed);
+      } else if (parameter == "shape" && declared->dtype == DType::int32 && elements.has(schema::elements::ints)) {
+        mended = literal(bytes)->constant.data;
+        if (mended) mended = mended->to(DType::uint32);
+      }
+    }
+    if (!mended) return literal(bytes);
+    const mil::Type type = mil::Type::of(*mended);
+    findings_.add("type-mismatch", location_, fmt::format("'{}' is declared {}, and is read as {}", parameter, declared->text(), type.text()),
+                  "Core ML may refuse this; palettize the model with coremltools");
+    findings_.diagnostics.back().level = Level::warning;
+    return Literal{type, {.data = std::move(mended), .location = location_}};
+  }
+
+  Values operands(const mil::Op& op, std::string_view parameter, std::string_view argument) {
     Values values;
     for (const std::string_view bytes : Message(argument).all(schema::kOnly)) {
       const Message binding(bytes);
-      if (!binding.has(schema::binding::value)) {
+      const std::string_view given = binding.bytes(schema::binding::value);
+      if (given.empty()) {
         assembler_.use(binding.bytes(schema::binding::name), location_, values);
-      } else if (std::optional<Literal> value = literal(binding.bytes(schema::binding::value))) {
+      } else if (auto value = op.kind == "constexpr_lut_to_dense" ? palette_literal(parameter, given) : literal(given)) {
         values.push_back(assembler_.literal(std::move(*value)));
       } else {
         fail("an argument of '{}' has a type that no value can have", findings_.op);
@@ -91,7 +116,7 @@ class FunctionDecoder {
       statement.results.push_back(declaration(output));
     findings_.op = statement.results.empty() ? op.kind : statement.results[0].name;
     for (const auto& [name, argument] : message.map(schema::op::input))
-      op.arguments.push_back({std::string(name), operands(argument)});
+      op.arguments.push_back({std::string(name), operands(op, name, argument)});
     for (const auto& [name, bytes] : message.map(schema::op::attribute))
       if (std::optional<Literal> value = literal(bytes))
         statement.attributes.emplace_back(name, std::move(*value));
