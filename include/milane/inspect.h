@@ -32,6 +32,7 @@ class MILANE_API Inspection {
 
 /// `milane inspect`: a model with or without its weights, a folder that `compile` wrote, an `.hwx`,
 /// `.ane` or `.e5` file, or a compile cache.
-MILANE_API Inspection inspect(const std::filesystem::path& path, const InspectOptions& options = {});
+MILANE_API Inspection inspect(const std::filesystem::path& path,
+                              const InspectOptions& options = {});
 
 }  // namespace milane

@@ -10,6 +10,7 @@ const std::vector<Command>& all_commands() {
       estimate_command(),
       bench_command(),
       inspect_command(),
+      convert_command(),
       completion_command(),
   };
   // clang-format on

@@ -14,6 +14,7 @@ Command check_command();
 Command estimate_command();
 Command bench_command();
 Command inspect_command();
+Command convert_command();
 Command completion_command();
 
 }  // namespace milane::cli

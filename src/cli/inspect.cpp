@@ -17,12 +17,16 @@ int inspect_path(const Arguments& arguments) {
 }  // namespace
 
 Command inspect_command() {
-  return {.name = "inspect",
-          .summary = "Show what a model or a compiled program holds",
-          .example = "milane inspect examples/digits.mil",
-          .options = {{.name = "PATH", .help = "A model, a compiled folder, an .hwx, .ane or .e5 file, or a compile cache", .required = true},
-                      {.name = "--diff", .value = "OTHER", .help = "Show only what differs in OTHER"}},
-          .run = inspect_path};
+  return {
+      .name = "inspect",
+      .summary = "Show what a model or a compiled program holds",
+      .example = "milane inspect examples/digits.mil",
+      .options = {{.name = "PATH",
+                   .help =
+                       "A model, a compiled folder, an .hwx, .ane or .e5 file, or a compile cache",
+                   .required = true},
+                  {.name = "--diff", .value = "OTHER", .help = "Show only what differs in OTHER"}},
+      .run = inspect_path};
 }
 
 }  // namespace milane::cli

@@ -1,9 +1,9 @@
 #include "lab/inputs.h"
 
 #include <algorithm>
-#include <set>
 #include <cmath>
 #include <numeric>
+#include <set>
 #include <span>
 
 #include "base/fail.h"
@@ -120,7 +120,8 @@ std::int64_t table_length(const mil::Function& function, const std::string& inpu
 /// Whether the value, rearranged or with a constant added, goes into a logarithm or a root, as a
 /// spectrum's magnitudes do.
 bool must_be_positive(const mil::Function& function, const std::string& input) {
-  static const std::set<std::string_view> kKeepsSign{"add", "cast", "expand_dims", "identity", "reshape", "squeeze", "transpose"};
+  static const std::set<std::string_view> kKeepsSign{
+      "add", "cast", "expand_dims", "identity", "reshape", "squeeze", "transpose"};
   std::vector<bool> derived = marks_input(function, input);
   for (const mil::Op* op : function.body.ops) {
     const mil::Value* x = op->find("x");

@@ -13,7 +13,8 @@ constexpr std::string_view kCacheName = "com.apple.e5rt.e5bundlecache";
 std::vector<fs::directory_entry> children_of(const fs::path& folder) {
   std::vector<fs::directory_entry> children;
   std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
     std::error_code ignored;
     if (!entry->is_symlink(ignored) && !entry->path().filename().string().starts_with('.'))
       children.push_back(*entry);
@@ -27,11 +28,13 @@ void measure_bundle(const fs::path& folder, int depth, CachedBundle& bundle) {
     const std::string name = entry.path().filename().string();
     const auto has = [&](std::string_view part) { return name.find(part) != std::string::npos; };
     if (name.ends_with("_ane") || has(".anehash") || has(".hwx")) bundle.back_ends.insert("ane");
-    if (name.ends_with("_bnns") || has(".bnnsir") || has("classic_cpu")) bundle.back_ends.insert("cpu");
+    if (name.ends_with("_bnns") || has(".bnnsir") || has("classic_cpu"))
+      bundle.back_ends.insert("cpu");
     if (has("mps_graph") || has(".mpsgraphpackage")) bundle.back_ends.insert("gpu");
     std::error_code error;
     if (const std::uintmax_t size = entry.file_size(error); !error) bundle.bytes += size;
-    if (entry.is_directory(error) && depth < kMaxNesting) measure_bundle(entry.path(), depth + 1, bundle);
+    if (entry.is_directory(error) && depth < kMaxNesting)
+      measure_bundle(entry.path(), depth + 1, bundle);
   }
 }
 
@@ -66,11 +69,13 @@ std::vector<fs::path> find_bundle_caches(const fs::path& path) {
   std::error_code ignored;
   if (!fs::is_directory(path, ignored)) return {};
   const fs::path folder = fs::canonical(path, ignored);
-  if (folder.extension() == ".bundle" || std::find(folder.begin(), folder.end(), kCacheName) != folder.end())
+  if (folder.extension() == ".bundle" ||
+      std::find(folder.begin(), folder.end(), kCacheName) != folder.end())
     return {folder};
   std::vector<fs::path> caches;
   for (const fs::directory_entry& entry : children_of(folder)) {
-    const fs::path cache = entry.path().filename() == kCacheName ? entry.path() : entry.path() / kCacheName;
+    const fs::path cache =
+        entry.path().filename() == kCacheName ? entry.path() : entry.path() / kCacheName;
     if (fs::is_directory(cache, ignored)) caches.push_back(cache);
   }
   return caches;

@@ -55,7 +55,8 @@ class E5Decoder {
 
   FlatTable record_of(const FlatTable& symbol) const {
     const auto section = symbol.scalar<std::uint32_t>(2);
-    return record(section < contents_.size() ? contents_[section] : ByteView(), symbol.scalar<std::uint64_t>(4));
+    return record(section < contents_.size() ? contents_[section] : ByteView(),
+                  symbol.scalar<std::uint64_t>(4));
   }
 
   std::vector<std::string> names(const FlatTable& table, int field) const {
@@ -94,7 +95,11 @@ class E5Decoder {
     const auto code = operation.scalar<std::uint32_t>(0);
     const FlatTable frame = operation.table(1);
     symbol.kind = "operation";
-    symbol.type = code == kEngine ? "ane" : code == kEspresso ? "cpu (Espresso)" : code == kCast ? "cast" : code == kBnns ? "cpu (BNNS)" : fmt::format("code {}", code);
+    symbol.type = code == kEngine     ? "ane"
+                  : code == kEspresso ? "cpu (Espresso)"
+                  : code == kCast     ? "cast"
+                  : code == kBnns     ? "cpu (BNNS)"
+                                      : fmt::format("code {}", code);
     symbol.inputs = names(frame, 1);
     symbol.outputs = names(frame, 2);
     const auto attributes = frame.scalar<std::uint64_t>(0);
@@ -123,22 +128,29 @@ bool gather_strings(const FlatTable& table, int field, int depth, const ReadBudg
     }
   };
   const auto add = [&](const std::vector<std::string>& texts) {
-    const bool readable = !texts.empty() && std::all_of(texts.begin(), texts.end(), [](const std::string& text) { return printable(text) == text; });
+    const bool readable =
+        !texts.empty() && std::all_of(texts.begin(), texts.end(), [](const std::string& text) {
+          return printable(text) == text;
+        });
     if (readable) strings.insert(strings.end(), texts.begin(), texts.end());
     return readable;
   };
   const auto descend = [&](const std::vector<FlatTable>& tables) {
     for (const FlatTable& inner : tables)
-      for (int i = 0; i < inner.field_count(); ++i) gather_strings(inner, i, depth + 1, budget, strings);
+      for (int i = 0; i < inner.field_count(); ++i)
+        gather_strings(inner, i, depth + 1, budget, strings);
     return true;
   };
   if (table.room(field) < 4 || depth > kMaxNesting) return false;
-  return holds([&] { return add({table.text(field)}); }) || holds([&] { return descend({table.table(field)}); }) ||
-         holds([&] { return add(table.texts(field)); }) || holds([&] { return descend(table.tables(field)); });
+  return holds([&] { return add({table.text(field)}); }) ||
+         holds([&] { return descend({table.table(field)}); }) ||
+         holds([&] { return add(table.texts(field)); }) ||
+         holds([&] { return descend(table.tables(field)); });
 }
 
 /// The root is taken to be symbol names, build information, sections and a version.
-void walk_blindly(const FlatTable& root, const ByteView& file, const ReadBudget& budget, E5Program& program) {
+void walk_blindly(const FlatTable& root, const ByteView& file, const ReadBudget& budget,
+                  E5Program& program) {
   for (int field = 0; field < root.field_count(); ++field) {
     std::vector<std::string> strings;
     const bool is_reference = gather_strings(root, field, 0, budget, strings);
@@ -148,8 +160,10 @@ void walk_blindly(const FlatTable& root, const ByteView& file, const ReadBudget&
       if (field == 1 && i % 2 == 1) program.build_info.emplace_back(strings[i - 1], strings[i]);
       if (field == 2) program.sections.push_back({strings[i]});
     }
-    if (field == 3 && root.room(field) >= 4 && strings.empty()) program.version = root.scalar<std::uint32_t>(field);
-    if (field < 3 && !is_reference && root.room(field) != 0) root.tables(field);  // Throws the cause.
+    if (field == 3 && root.room(field) >= 4 && strings.empty())
+      program.version = root.scalar<std::uint32_t>(field);
+    if (field < 3 && !is_reference && root.room(field) != 0)
+      root.tables(field);  // Throws the cause.
   }
   if (program.strings.empty()) file.stop(0, "this is not an E5 file: its tables hold no names");
 }

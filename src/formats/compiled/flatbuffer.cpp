@@ -6,7 +6,8 @@ namespace milane::formats {
 
 void ReadBudget::spend(std::uint64_t bytes, const ByteView& where) {
   left_ -= std::min(bytes, left_);
-  if (exhausted()) where.stop(0, "the tables refer to each other far more often than a real file's");
+  if (exhausted())
+    where.stop(0, "the tables refer to each other far more often than a real file's");
 }
 
 FlatTable FlatTable::root(const ByteView& buffer, ReadBudget& budget) {
@@ -43,7 +44,8 @@ std::uint64_t FlatTable::room(int field) const {
 
 std::uint64_t FlatTable::follow(std::uint64_t at) const {
   const std::uint32_t distance = buffer_.u32(at);
-  if (distance < 4 || !buffer_.holds(at + distance, 4)) buffer_.stop(at, "a reference leads nowhere");
+  if (distance < 4 || !buffer_.holds(at + distance, 4))
+    buffer_.stop(at, "a reference leads nowhere");
   return at + distance;
 }
 
@@ -73,7 +75,8 @@ ByteView FlatTable::vector(int field, std::uint64_t element_bytes) const {
 std::vector<std::int64_t> FlatTable::integers(int field) const {
   const ByteView elements = vector(field, 8);
   std::vector<std::int64_t> values;
-  for (std::uint64_t at = 0; at < elements.size(); at += 8) values.push_back(elements.get<std::int64_t>(at));
+  for (std::uint64_t at = 0; at < elements.size(); at += 8)
+    values.push_back(elements.get<std::int64_t>(at));
   return values;
 }
 

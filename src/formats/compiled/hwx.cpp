@@ -2,7 +2,10 @@
 // found through the load commands.
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <optional>
+#include <tuple>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -63,7 +66,8 @@ class HwxDecoder {
   using PortsByName = std::multimap<std::string, CompiledPort>;
 
   void read_commands() {
-    if (!is_hwx(file_.bytes())) file_.stop(0, "this is not an HWX file: it does not begin with 0xBEEFFACE");
+    if (!is_hwx(file_.bytes()))
+      file_.stop(0, "this is not an HWX file: it does not begin with 0xBEEFFACE");
     program_.generation = generation_of(file_.u32(8));
     std::uint64_t at = 32;
     for (std::uint32_t left = file_.u32(16); left > 0; --left) {
@@ -80,7 +84,8 @@ class HwxDecoder {
         return read_segment(command);
       case LoadCommand::old_port:
       case LoadCommand::port:
-        return program_.ports.push_back({.name = command.c_string(command.u32(8)), .address = port_address(command)});
+        return program_.ports.push_back(
+            {.name = command.c_string(command.u32(8)), .address = port_address(command)});
       case LoadCommand::state:
         return read_state(command);
       case LoadCommand::banner:
@@ -93,17 +98,20 @@ class HwxDecoder {
   }
 
   static std::uint64_t port_address(const ByteView& command) {
-    return static_cast<LoadCommand>(command.u32(0)) == LoadCommand::port ? command.u64(16) : command.u32(16);
+    return static_cast<LoadCommand>(command.u32(0)) == LoadCommand::port ? command.u64(16)
+                                                                         : command.u32(16);
   }
 
   void read_segment(const ByteView& command) {
     const bool in_file = command.u64(48) != 0;
-    const Region segment{command.c_string(8, 16), command.u64(24), command.u64(in_file ? 48 : 32), in_file ? command.u64(40) : 0};
+    const Region segment{command.c_string(8, 16), command.u64(24), command.u64(in_file ? 48 : 32),
+                         in_file ? command.u64(40) : 0};
     program_.segments.push_back(segment);
     protections_[segment.address] = command.u32(60);
     for (std::uint64_t i = 0; i < command.u32(64); ++i) {
       const ByteView header = command.part(72 + 80 * i, 80);
-      const Region section{segment.name + "," + header.c_string(0, 16), header.u64(32), header.u64(40), header.u32(48)};
+      const Region section{segment.name + "," + header.c_string(0, 16), header.u64(32),
+                           header.u64(40), header.u32(48)};
       program_.segments.push_back(section);
       if (section.offset == 0) continue;
       // Sections never overlap, and ones that did could make a small file a lot of work.
@@ -119,8 +127,11 @@ class HwxDecoder {
     if (flavour == 1 && command.holds(0x810, 12))
       entries_[command.u64(0x810)] = 4 * (std::uint64_t{command.u32(0x818)} + 1);
     if (flavour != 3 || !command.holds(0, 0x80)) return;
-    const auto name_at = [&](std::uint64_t field) { return command.clipped(command.u32(field)).c_string(0); };
-    CompiledPort port{.procedure = name_at(0x18), .dtype = std::to_string(command.u32(0x24)), .axes = "nchw"};
+    const auto name_at = [&](std::uint64_t field) {
+      return command.clipped(command.u32(field)).c_string(0);
+    };
+    CompiledPort port{
+        .procedure = name_at(0x18), .dtype = std::to_string(command.u32(0x24)), .axes = "nchw"};
     for (std::uint64_t axis = 0; axis < 4; ++axis) {
       port.shape.push_back(command.u32(0x28 + 4 * axis));
       port.strides.push_back(command.get<std::int64_t>(0x50 + 8 * axis));
@@ -135,7 +146,8 @@ class HwxDecoder {
     const ByteView names = file_.clipped(symbol_command_.u32(16), symbol_command_.u32(20));
     for (std::uint64_t i = 0; i < symbol_command_.u32(12); ++i) {
       const ByteView symbol = file_.part(symbol_command_.u32(8) + 16 * i, 16);
-      read_symbol(names.c_string(symbol.u32(0), kLongestName), symbol.get<std::uint8_t>(4), symbol.u64(8));
+      read_symbol(names.c_string(symbol.u32(0), kLongestName), symbol.get<std::uint8_t>(4),
+                  symbol.u64(8));
     }
     file_.part(symbol_command_.u32(16), symbol_command_.u32(20));
   }
@@ -148,7 +160,8 @@ class HwxDecoder {
       read_port_type(name);
     } else if (kind == kLocalType) {  // "float16:t5=r1;2;0"
       type_names_.emplace(std::to_string(number_after(name, ":t")), name.substr(0, name.find(':')));
-    } else if (name.starts_with('K') && name.size() > kHashDigits && name.find_first_not_of("0123456789ABCDEF", 1) > kHashDigits) {
+    } else if (name.starts_with('K') && name.size() > kHashDigits &&
+               name.find_first_not_of("0123456789ABCDEF", 1) > kHashDigits) {
       program_.weight_tiles.push_back({name, address});
     }
   }
@@ -184,22 +197,32 @@ class HwxDecoder {
       const CompiledPort layout = take(typed_, port.name).value_or(stated.value_or(CompiledPort()));
       const auto type = type_names_.find(layout.dtype);
       const std::uint32_t protection = protections_[port.address];
-      port = {port.name, protection == 2 ? "output" : protection == 3 ? "state" : "input",
-              stated ? stated->procedure : "", type != type_names_.end() ? type->second : layout.dtype,
-              layout.axes, layout.shape, layout.strides, port.address};
+      port = {port.name,
+              protection == 2   ? "output"
+              : protection == 3 ? "state"
+                                : "input",
+              stated ? stated->procedure : "",
+              type != type_names_.end() ? type->second : layout.dtype,
+              layout.axes,
+              layout.shape,
+              layout.strides,
+              port.address};
     }
   }
 
   /// A tile reaches to the next one, or to the end of its section.
   void size_weight_tiles() {
     std::vector<Region>& tiles = program_.weight_tiles;
-    std::sort(tiles.begin(), tiles.end(), [](const Region& a, const Region& b) { return std::tie(a.address, a.name) < std::tie(b.address, b.name); });
+    std::sort(tiles.begin(), tiles.end(), [](const Region& a, const Region& b) {
+      return std::tie(a.address, a.name) < std::tie(b.address, b.name);
+    });
     std::map<std::uint64_t, const Region*> by_end;
     for (const Region& section : sections_) by_end[section.address + section.bytes] = &section;
     for (std::size_t i = 0; i < tiles.size(); ++i) {
       const auto found = by_end.upper_bound(tiles[i].address);
       if (found == by_end.end() || found->second->address > tiles[i].address) continue;
-      const std::uint64_t end = i + 1 < tiles.size() ? std::min(tiles[i + 1].address, found->first) : found->first;
+      const std::uint64_t end =
+          i + 1 < tiles.size() ? std::min(tiles[i + 1].address, found->first) : found->first;
       tiles[i].bytes = end - tiles[i].address;
       tiles[i].offset = found->second->offset + (tiles[i].address - found->second->address);
     }
@@ -209,12 +232,15 @@ class HwxDecoder {
     const ByteView text = file_.clipped(section.offset, section.bytes);
     if (program_.generation == 0 || program_.generation >= 14)
       return decode_packed_tasks(text, program_.generation, program_.tasks);
-    Entries entries(entries_.lower_bound(section.address), entries_.lower_bound(std::max(section.address, section.address + section.bytes)));
+    Entries entries(
+        entries_.lower_bound(section.address),
+        entries_.lower_bound(std::max(section.address, section.address + section.bytes)));
     if (entries.empty()) entries[section.address] = 0;
     for (auto entry = entries.begin(); entry != entries.end(); ++entry) {
       const auto next = std::next(entry);
       const std::uint64_t room = next == entries.end() ? section.bytes : next->first - entry->first;
-      decode_linked_tasks(text.clipped(entry->first - section.address, room), entry->second, program_.tasks);
+      decode_linked_tasks(text.clipped(entry->first - section.address, room), entry->second,
+                          program_.tasks);
     }
   }
 

@@ -34,7 +34,8 @@ void CompiledProgram::scan_constants(const std::vector<ByteView>& constants) {
     digest.add(part.bytes());
     for (std::uint64_t at = 0; part.holds(at, sizeof(TableWords)); at += kAlignment) {
       const auto words = part.get<TableWords>(at);
-      if (has_table_form(words) && seen.insert(words).second) tables.push_back({part.origin() + at, words});
+      if (has_table_form(words) && seen.insert(words).second)
+        tables.push_back({part.origin() + at, words});
     }
   }
   if (!constants.empty()) weights_digest = digest.hex();

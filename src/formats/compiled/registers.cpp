@@ -72,12 +72,14 @@ constexpr auto kRegisterBlocks = std::to_array<RegisterBlock>({
     {11, 13, "TileDMADst", 0x17800,
      "DMAConfig,En:0:1,CrH:4:2,CacheHint:6:4,L2BfrMode:26:1,BypassEOW:27:1 BaseAddr RowStride "
      "PlaneStride DepthStride GroupStride Fmt,FmtMode:0:2,Truncate:4:2,Shift:8:1,MemFmt:12:2,"
-     "OffsetCh:16:3,ZeroPadLast:20:1,ZeroPadFirst:21:1,CmpVecFill:22:1,Interleave:24:4,CmpVec:28:4"},
+     "OffsetCh:16:3,ZeroPadLast:20:1,ZeroPadFirst:21:1,CmpVecFill:22:1,Interleave:24:4,CmpVec:28:"
+     "4"},
     {11, 13, "KernelDMASrc", 0x1F800,
      "-*2 CoeffDMAConfig*16,En:0:1,CrH:4:2,CacheHint:6:4,PrefetchParticipateEn:28:1 "
      "CoeffBaseAddr*16 CoeffBfrSize*16"},
 
-    {14, 18, "", kHeaderBlock, "-,TID:0:16,TaskSize:16:11 -,ExeCycles:0:16 -,LogEvents:0:24 -,Exceptions:0:24"},
+    {14, 18, "", kHeaderBlock,
+     "-,TID:0:16,TaskSize:16:11 -,ExeCycles:0:16 -,LogEvents:0:24 -,Exceptions:0:24"},
     {14, 15, "Common", 0x0,
      "InDim,Win:0:15,Hin:16:15 InDepth ChannelCfg,InFmt:0:2,OutFmt:4:2 InChannels,Cin:0:17 "
      "OutChannels,Cout:0:17 OutDim,Wout:0:15,Hout:16:15 OutDepth - "
@@ -87,7 +89,8 @@ constexpr auto kRegisterBlocks = std::to_array<RegisterBlock>({
     {14, 14, "PE", 0x900, "Cfg BiasScale PreScale FinalScale Quant"},
     {14, 14, "NE", 0xD00, "KernelCfg MACCfg MatrixVectorBias Bias PostScale"},
     {14, 14, "TileDMASrc", 0x1100, kLaterTileSource},
-    {14, 14, "TileDMADst", 0x1500, "DMAConfig - BaseAddrLo BaseAddrHi RowStride PlaneStride DepthStride GroupStride Fmt"},
+    {14, 14, "TileDMADst", 0x1500,
+     "DMAConfig - BaseAddrLo BaseAddrHi RowStride PlaneStride DepthStride GroupStride Fmt"},
     {14, 14, "KernelDMASrc", 0x1900, kLaterKernelSource},
 
     {16, 18, "Common", 0x0,
@@ -105,9 +108,12 @@ constexpr auto kRegisterBlocks = std::to_array<RegisterBlock>({
      "SrcIdxBase SrcIdxChannelStride SrcIdxDepthStride SrcIdxGroupStride ResultCfg ResultBase "
      "ResultChannelStride ResultRowStride ResultDepthStride ResultGroupStride - ResultWrapCfg"},
     {15, 18, "PE", 0x4500, "Cfg Bias Scale FinalScaleEpsilon PreScale FinalScale LUT*8 Quant"},
-    {16, 18, "NE", 0x4900, "KernelCfg MACCfg MatrixVectorBias Bias PostScale RcasConfig RoundModeCfg SRSeed*4 QuantZeroPoint"},
+    {16, 18, "NE", 0x4900,
+     "KernelCfg MACCfg MatrixVectorBias Bias PostScale RcasConfig RoundModeCfg SRSeed*4 "
+     "QuantZeroPoint"},
     {15, 18, "TileDMASrc", 0x4D00, kLaterTileSource},
-    {16, 18, "TileDMADst", 0x5100, "DMAConfig - BaseAddrLo BaseAddrHi RowStride PlaneStride DepthStride GroupStride -*6 Fmt"},
+    {16, 18, "TileDMADst", 0x5100,
+     "DMAConfig - BaseAddrLo BaseAddrHi RowStride PlaneStride DepthStride GroupStride -*6 Fmt"},
     {15, 18, "KernelDMASrc", 0x5500, kLaterKernelSource},
     {15, 18, "CacheDMA", 0x5900, "Control"},
 });
@@ -134,7 +140,9 @@ RegisterMap::RegisterMap(int generation) {
       const int count = name.size() > 1 ? std::stoi(name[1]) : 1;
       for (int i = 0; i < count; ++i, address += 4) {
         const std::string index = count > 1 ? fmt::format("[{}]", i) : "";
-        registers_[address] = {name[0] == "-" ? "" : fmt::format("{}.{}{}", block.name, name[0], index), parse_fields(parts)};
+        registers_[address] = {
+            name[0] == "-" ? "" : fmt::format("{}.{}{}", block.name, name[0], index),
+            parse_fields(parts)};
       }
     }
   }
@@ -151,7 +159,8 @@ RegisterName RegisterMap::at(std::uint32_t address) const {
 
 RegisterName RegisterMap::header(std::size_t word) const {
   const auto known = registers_.find(kHeaderBlock + 4 * word);
-  return {fmt::format("Header[{}]", word), known != registers_.end() ? known->second.fields : std::vector<BitField>()};
+  return {fmt::format("Header[{}]", word),
+          known != registers_.end() ? known->second.fields : std::vector<BitField>()};
 }
 
 }  // namespace milane::formats

@@ -12,7 +12,9 @@ struct BitField {
   int first = 0;
   int count = 0;
 
-  std::uint32_t of(std::uint32_t value) const { return (value >> first) & (UINT32_MAX >> (32 - count)); }
+  std::uint32_t of(std::uint32_t value) const {
+    return (value >> first) & (UINT32_MAX >> (32 - count));
+  }
 };
 
 struct RegisterName {

@@ -9,7 +9,8 @@ constexpr std::uint32_t bits_at(std::uint32_t word, int first, int count) {
 
 class TaskReader {
  public:
-  TaskReader(const ByteView& bytes, int header_words) : bytes_(bytes), task_{bytes.origin(), bytes.size()} {
+  TaskReader(const ByteView& bytes, int header_words)
+      : bytes_(bytes), task_{bytes.origin(), bytes.size()} {
     for (int i = 0; i < header_words; ++i) task_.header.push_back(next());
     // The last word's two low bits announce one more.
     if (bits_at(task_.header.back(), 0, 2) == 3) task_.header.push_back(next());
@@ -55,7 +56,8 @@ class TaskReader {
 
 }  // namespace
 
-void decode_linked_tasks(const ByteView& text, std::uint64_t first_bytes, std::vector<Task>& tasks) {
+void decode_linked_tasks(const ByteView& text, std::uint64_t first_bytes,
+                         std::vector<Task>& tasks) {
   constexpr int kHeaderWords = 10;
   constexpr std::uint64_t kNextPointer = 0x1C;
   for (std::uint64_t at = 0, size = first_bytes;;) {
@@ -75,7 +77,8 @@ void decode_packed_tasks(const ByteView& text, int generation, std::vector<Task>
   const int header_words = generation == 14 || generation == 15 ? 8 : 9;
   for (std::uint64_t at = 0; text.holds(at, 4);) {
     const std::uint64_t size = 4 * bits_at(text.u32(at), 16, 11);
-    if (size != 0) tasks.push_back(TaskReader(text.part(at, size), header_words).read_runs_and_masks());
+    if (size != 0)
+      tasks.push_back(TaskReader(text.part(at, size), header_words).read_runs_and_masks());
     at += size == 0 ? kAlignment : (size + kAlignment - 1) / kAlignment * kAlignment;
   }
 }

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -72,20 +74,25 @@ class FunctionDecoder {
   std::optional<Literal> palette_literal(std::string_view parameter, std::string_view bytes) {
     const Message value(bytes);
     const std::optional<mil::Type> declared = decode_type(value.message(schema::value::type));
-    const Message elements = value.message(schema::value::immediate).message(schema::immediate::tensor);
+    const Message elements =
+        value.message(schema::value::immediate).message(schema::immediate::tensor);
     std::optional<Tensor> mended;
     if (declared && declared->is_tensor() && declared->rank() == 1) {
       const Bytes packed = as_bytes(elements.message(schema::elements::bytes).bytes(schema::kOnly));
-      if (parameter == "indices" && declared->dtype == DType::uint8 && !packed.empty() && std::ssize(packed) < declared->shape[0]) {
+      if (parameter == "indices" && declared->dtype == DType::uint8 && !packed.empty() &&
+          std::ssize(packed) < declared->shape[0]) {
         mended = Tensor::from_bytes(DType::uint8, {std::ssize(packed)}, packed);
-      } else if (parameter == "shape" && declared->dtype == DType::int32 && elements.has(schema::elements::ints)) {
+      } else if (parameter == "shape" && declared->dtype == DType::int32 &&
+                 elements.has(schema::elements::ints)) {
         mended = literal(bytes)->constant.data;
         if (mended) mended = mended->to(DType::uint32);
       }
     }
     if (!mended) return literal(bytes);
     const mil::Type type = mil::Type::of(*mended);
-    findings_.add("type-mismatch", location_, fmt::format("'{}' is declared {}, and is read as {}", parameter, declared->text(), type.text()),
+    findings_.add("type-mismatch", location_,
+                  fmt::format("'{}' is declared {}, and is read as {}", parameter, declared->text(),
+                              type.text()),
                   "Core ML may refuse this; palettize the model with coremltools");
     findings_.diagnostics.back().level = Level::warning;
     return Literal{type, {.data = std::move(mended), .location = location_}};
@@ -98,7 +105,9 @@ class FunctionDecoder {
       const std::string_view given = binding.bytes(schema::binding::value);
       if (given.empty()) {
         assembler_.use(binding.bytes(schema::binding::name), location_, values);
-      } else if (auto value = op.kind == "constexpr_lut_to_dense" ? palette_literal(parameter, given) : literal(given)) {
+      } else if (auto value = op.kind == "constexpr_lut_to_dense"
+                                  ? palette_literal(parameter, given)
+                                  : literal(given)) {
         values.push_back(assembler_.literal(std::move(*value)));
       } else {
         fail("an argument of '{}' has a type that no value can have", findings_.op);

@@ -1,6 +1,7 @@
 // The surveys of what Apple's compiler makes.
 
 #include <map>
+#include <tuple>
 
 #include "base/fail.h"
 #include "base/numbers.h"
@@ -22,12 +23,16 @@ Json json_list(const Items& items, Convert convert) {
 }
 
 Json json_region(const formats::Region& region) {
-  return {{"name", region.name}, {"address", region.address}, {"bytes", region.bytes}, {"offset", region.offset != 0 ? Json(region.offset) : Json()}};
+  return {{"name", region.name},
+          {"address", region.address},
+          {"bytes", region.bytes},
+          {"offset", region.offset != 0 ? Json(region.offset) : Json()}};
 }
 
 Json json_compiled_port(const formats::CompiledPort& port) {
-  Json json{{"name", port.name}, {"direction", port.direction}, {"dtype", port.dtype}, {"axes", port.axes},
-            {"shape", port.shape}, {"strides", port.strides}, {"procedure", port.procedure}};
+  Json json{{"name", port.name},          {"direction", port.direction}, {"dtype", port.dtype},
+            {"axes", port.axes},          {"shape", port.shape},         {"strides", port.strides},
+            {"procedure", port.procedure}};
   if (port.address != 0) json["address"] = port.address;
   return json;
 }
@@ -46,7 +51,9 @@ void add_tables(const std::vector<formats::ActivationTable>& tables, Survey& sur
     const std::string name = fmt::format("activation table {}", list.size());
     Json json{{"offset", table.offset}};
     survey.text += fmt::format("{}, at {:#x}:\n", name, table.offset);
-    for (const auto& [key, first, count] : {std::tuple("bounds", 0, 2), std::tuple("beyond", 2, 2), std::tuple("knots", 4, 33), std::tuple("tails", 37, 4)}) {
+    for (const auto& [key, first, count] :
+         {std::tuple("bounds", 0, 2), std::tuple("beyond", 2, 2), std::tuple("knots", 4, 33),
+          std::tuple("tails", 37, 4)}) {
       std::vector<std::string> values;
       for (int i = first; i < first + count; ++i) {
         json[key].push_back(to_float({table.words[i]}));
@@ -63,7 +70,8 @@ void add_tables(const std::vector<formats::ActivationTable>& tables, Survey& sur
 /// One task in all three forms. The text leaves out what is zero, which is most of it.
 class TaskSurvey {
  public:
-  TaskSurvey(std::size_t index, Facts& facts) : prefix_(fmt::format("task {} ", index)), facts_(facts) {}
+  TaskSurvey(std::size_t index, Facts& facts)
+      : prefix_(fmt::format("task {} ", index)), facts_(facts) {}
 
   Json word(const formats::RegisterName& name, std::uint32_t value) {
     Json json{{"name", name.name}, {"value", value}};
@@ -74,12 +82,14 @@ class TaskSurvey {
     }
     const std::string raw = fmt::format("{:#010x}", value);
     if (value != 0) rows_.push_back({" ", name.name, raw, join(fields, " ")});
-    facts_.emplace_back(prefix_ + name.name, fields.empty() ? raw : raw + " (" + join(fields, " ") + ")");
+    facts_.emplace_back(prefix_ + name.name,
+                        fields.empty() ? raw : raw + " (" + join(fields, " ") + ")");
     return json;
   }
 
   std::string text(const formats::Task& task) const {
-    return fmt::format("{}at {:#x}, {}, of which these are not zero:\n{}", prefix_, task.offset, plural(std::ssize(task.writes), "register"), format_table(rows_));
+    return fmt::format("{}at {:#x}, {}, of which these are not zero:\n{}", prefix_, task.offset,
+                       plural(std::ssize(task.writes), "register"), format_table(rows_));
   }
 
  private:
@@ -94,14 +104,18 @@ void add_tasks(const formats::CompiledProgram& program, Survey& survey) {
   for (const formats::Task& task : program.tasks) {
     TaskSurvey words(list.size(), survey.facts);
     Json header = Json::array();
-    for (const std::uint32_t value : task.header) header.push_back(words.word(names.header(header.size()), value));
+    for (const std::uint32_t value : task.header)
+      header.push_back(words.word(names.header(header.size()), value));
     Json registers = Json::array();
     for (const formats::RegisterWrite& write : task.writes) {
       registers.push_back(words.word(names.at(write.address), write.value));
       registers.back()["address"] = write.address;
     }
     survey.text += words.text(task);
-    list.push_back({{"offset", task.offset}, {"bytes", task.bytes}, {"header", std::move(header)}, {"registers", std::move(registers)}});
+    list.push_back({{"offset", task.offset},
+                    {"bytes", task.bytes},
+                    {"header", std::move(header)},
+                    {"registers", std::move(registers)}});
   }
 }
 
@@ -111,8 +125,12 @@ Survey survey_compiled(const formats::CompiledProgram& program, const Json& open
     if (!trim(line).empty()) banner.emplace_back(trim(line));
   Survey survey{.family = "program for the engine", .stop = program.stop};
   survey.add(opening);
-  survey.add({{"banner", banner}, {"segments", json_list(program.segments, json_region)}, {"ports", json_list(program.ports, json_compiled_port)},
-              {"weight_tiles", json_list(program.weight_tiles, json_region)}, {"weights_digest", program.weights_digest}, {"task_count", program.tasks.size()}});
+  survey.add({{"banner", banner},
+              {"segments", json_list(program.segments, json_region)},
+              {"ports", json_list(program.ports, json_compiled_port)},
+              {"weight_tiles", json_list(program.weight_tiles, json_region)},
+              {"weights_digest", program.weights_digest},
+              {"task_count", program.tasks.size()}});
   add_tables(program.tables, survey);
   add_tasks(program, survey);
   return survey;
@@ -120,8 +138,13 @@ Survey survey_compiled(const formats::CompiledProgram& program, const Json& open
 
 Json json_e5_symbol(const formats::E5Symbol& symbol) {
   if (symbol.kind.empty()) return {{"name", symbol.name}};
-  return {{"name", symbol.name}, {"kind", symbol.kind}, {"type", symbol.type}, {"shape", symbol.kind == "tensor" ? Json(symbol.shape) : Json("")},
-          {"inputs", symbol.inputs}, {"outputs", symbol.outputs}, {"program", symbol.program}};
+  return {{"name", symbol.name},
+          {"kind", symbol.kind},
+          {"type", symbol.type},
+          {"shape", symbol.kind == "tensor" ? Json(symbol.shape) : Json("")},
+          {"inputs", symbol.inputs},
+          {"outputs", symbol.outputs},
+          {"program", symbol.program}};
 }
 
 }  // namespace
@@ -133,27 +156,39 @@ Survey survey_hwx(Bytes file) {
 
 Survey survey_ane(Bytes file) {
   const formats::CompiledProgram program = formats::decode_ane(file);
-  return survey_compiled(program, {{"kind", "ANE"}, {"task_layout", chip_name(program.generation)}});
+  return survey_compiled(program,
+                         {{"kind", "ANE"}, {"task_layout", chip_name(program.generation)}});
 }
 
 Survey survey_e5(Bytes file) {
   const formats::E5Program program = formats::decode_e5(file);
-  const char* guesses = program.has_header
+  const char* guesses =
+      program.has_header
           ? "every field's meaning, after one published reader; Apple gives no schema"
-          : "that the root's fields are symbols, build information, sections and a version; only the strings are certain";
+          : "that the root's fields are symbols, build information, sections and a version; only "
+            "the strings are certain";
   Survey survey{.family = "E5 program", .stop = program.stop};
-  survey.add({{"kind", "E5"}, {"guesses", guesses}, {"version", program.version},
-              {"build_info", std::map<std::string, std::string>(program.build_info.begin(), program.build_info.end())},
-              {"sections", json_list(program.sections, [&](const formats::E5Section& section) {
-                 return program.has_header ? Json{{"name", section.name}, {"bytes", section.bytes}} : Json{{"name", section.name}};
-               })},
-              {"symbols", json_list(program.symbols, json_e5_symbol)}, {"strings", program.strings}});
+  survey.add({{"kind", "E5"},
+              {"guesses", guesses},
+              {"version", program.version},
+              {"build_info", std::map<std::string, std::string>(program.build_info.begin(),
+                                                                program.build_info.end())},
+              {"sections", json_list(program.sections,
+                                     [&](const formats::E5Section& section) {
+                                       return program.has_header ? Json{{"name", section.name},
+                                                                        {"bytes", section.bytes}}
+                                                                 : Json{{"name", section.name}};
+                                     })},
+              {"symbols", json_list(program.symbols, json_e5_symbol)},
+              {"strings", program.strings}});
   return survey;
 }
 
 Survey survey_caches(const std::vector<fs::path>& caches) {
   const std::vector<formats::CachedBundle> bundles = formats::list_bundles(caches);
-  std::map<std::tuple<std::string, std::string, std::string>, std::pair<std::int64_t, std::uint64_t>> groups;
+  std::map<std::tuple<std::string, std::string, std::string>,
+           std::pair<std::int64_t, std::uint64_t>>
+      groups;
   std::uint64_t bytes = 0;
   for (const formats::CachedBundle& bundle : bundles) {
     auto& group = groups[{bundle.app, bundle.os_build, bundle.chip}];
@@ -163,13 +198,22 @@ Survey survey_caches(const std::vector<fs::path>& caches) {
   }
   const auto json_group = [](const auto& group) {
     const auto& [app, os_build, chip] = group.first;
-    return Json{{"app", app}, {"os_build", os_build}, {"chip", chip}, {"bundles", group.second.first}, {"bytes", group.second.second}};
+    return Json{{"app", app},
+                {"os_build", os_build},
+                {"chip", chip},
+                {"bundles", group.second.first},
+                {"bytes", group.second.second}};
   };
   const auto json_bundle = [](const formats::CachedBundle& bundle) {
-    return Json{{"app", bundle.app}, {"os_build", bundle.os_build}, {"chip", bundle.chip}, {"bytes", bundle.bytes}, {"back_ends", bundle.back_ends}, {"name", bundle.key}};
+    return Json{{"app", bundle.app},     {"os_build", bundle.os_build},   {"chip", bundle.chip},
+                {"bytes", bundle.bytes}, {"back_ends", bundle.back_ends}, {"name", bundle.key}};
   };
   Survey survey{"compile cache"};
-  survey.add({{"kind", survey.family}, {"bundle_count", bundles.size()}, {"bytes", bytes}, {"totals", json_list(groups, json_group)}, {"bundles", json_list(bundles, json_bundle)}});
+  survey.add({{"kind", survey.family},
+              {"bundle_count", bundles.size()},
+              {"bytes", bytes},
+              {"totals", json_list(groups, json_group)},
+              {"bundles", json_list(bundles, json_bundle)}});
   return survey;
 }
 

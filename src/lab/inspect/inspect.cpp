@@ -22,7 +22,8 @@ lab::Survey survey_path(const fs::path& path, bool with_ops) {
     const std::string extension = extension_of(path);
     if (formats::is_lfs_pointer(bytes)) return lab::survey_model(path, with_ops);
     if (formats::is_hwx(bytes)) return lab::survey_hwx(bytes);
-    if (formats::is_ane(bytes) || extension == ".ane" || extension == ".anec") return lab::survey_ane(bytes);
+    if (formats::is_ane(bytes) || extension == ".ane" || extension == ".anec")
+      return lab::survey_ane(bytes);
     if (formats::has_e5_header(bytes) || extension == ".e5") return lab::survey_e5(bytes);
     if (extension == ".hwx") return lab::survey_hwx(bytes);
   }
@@ -31,7 +32,8 @@ lab::Survey survey_path(const fs::path& path, bool with_ops) {
 
 std::string fault_of(const fs::path& path, const lab::Survey& survey, Json& json) {
   if (!survey.stop) return "";
-  json["stopped"] = {{"path", path.string()}, {"offset", survey.stop->offset()}, {"reason", survey.stop->what()}};
+  json["stopped"] = {
+      {"path", path.string()}, {"offset", survey.stop->offset()}, {"reason", survey.stop->what()}};
   return fmt::format("{}: decoding stopped {}", path.string(), survey.stop->what());
 }
 
@@ -50,10 +52,12 @@ Json differences_between(lab::Facts before, lab::Facts after) {
   for (const auto& [name, value] : before) {
     const auto other = unmatched.extract(name);
     if (!other || other.mapped() != value)
-      list.push_back({{"name", name}, {"before", value}, {"after", other ? Json(other.mapped()) : Json()}});
+      list.push_back(
+          {{"name", name}, {"before", value}, {"after", other ? Json(other.mapped()) : Json()}});
   }
   for (const auto& [name, value] : after)
-    if (unmatched.contains(name)) list.push_back({{"name", name}, {"before", nullptr}, {"after", value}});
+    if (unmatched.contains(name))
+      list.push_back({{"name", name}, {"before", nullptr}, {"after", value}});
   return list;
 }
 
@@ -69,14 +73,17 @@ std::string show_differences(const Json& differences) {
       out += fmt::format("~ {}: {} -> {}\n", text("name"), text("before"), text("after"));
     }
   }
-  return out + (differences.empty() ? "no differences" : plural(std::ssize(differences), "difference")) + "\n";
+  return out +
+         (differences.empty() ? "no differences" : plural(std::ssize(differences), "difference")) +
+         "\n";
 }
 
 Inspection compare_paths(const fs::path& first, const fs::path& second) {
   lab::Survey before = survey_path(first, true);
   lab::Survey after = survey_path(second, true);
   if (before.family != after.family) {
-    fail("cannot compare {} ({}) with {} ({})", first.string(), before.family, second.string(), after.family);
+    fail("cannot compare {} ({}) with {} ({})", first.string(), before.family, second.string(),
+         after.family);
   }
   Json json = json_report();
   json["differences"] = differences_between(std::move(before.facts), std::move(after.facts));

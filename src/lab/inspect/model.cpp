@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <tuple>
 
@@ -19,7 +20,8 @@ namespace {
 
 Json json_shape(const Shape& shape) {
   Json json = Json::array();
-  for (const std::int64_t length : shape) json.push_back(length == kUnknown ? Json() : Json(length));
+  for (const std::int64_t length : shape)
+    json.push_back(length == kUnknown ? Json() : Json(length));
   return json;
 }
 
@@ -28,14 +30,17 @@ std::string accepted_shapes(const FlexibleShape& flexible) {
   for (const Shape& shape : flexible.enumerated) parts.push_back(to_string(shape));
   if (!parts.empty() || flexible.ranges.empty()) return join(parts, " or ");
   for (const auto& [least, most] : flexible.ranges)
-    parts.push_back(least == most ? std::to_string(least) : fmt::format("{}..{}", least, most == kUnknown ? "" : std::to_string(most)));
+    parts.push_back(
+        least == most ? std::to_string(least)
+                      : fmt::format("{}..{}", least, most == kUnknown ? "" : std::to_string(most)));
   return "[" + join(parts, ", ") + "]";
 }
 
 Json json_ports(const std::vector<Port>& ports) {
   Json list = Json::array();
   for (const Port& port : ports) {
-    Json json{{"name", port.name}, {"dtype", name_of(port.dtype)}, {"shape", json_shape(port.shape)}};
+    Json json{
+        {"name", port.name}, {"dtype", name_of(port.dtype)}, {"shape", json_shape(port.shape)}};
     if (port.flexible) {
       json["default_shape"] = port.flexible->default_shape;
       json["accepts"] = accepted_shapes(*port.flexible);
@@ -51,7 +56,8 @@ Json json_ports(const std::vector<Port>& ports) {
 /// At the default shapes, where the function has flexible ones that can be applied.
 mil::FunctionPtr with_static_shapes(const mil::FunctionPtr& function) {
   const auto& inputs = function->body.inputs;
-  if (std::all_of(inputs.begin(), inputs.end(), [](const mil::Value* input) { return input->type.is_static(); }))
+  if (std::all_of(inputs.begin(), inputs.end(),
+                  [](const mil::Value* input) { return input->type.is_static(); }))
     return function;
   try {
     return transforms::specialize(*function);
@@ -69,11 +75,13 @@ Json json_function(const mil::FunctionPtr& function) {
   });
   const mil::FunctionPtr sized = with_static_shapes(function);
   mil::for_each_op(sized->body, [&](const mil::Op& op) {
-    if (const auto found = kinds.find(op.kind); found != kinds.end()) found->second.second += mil::flops(op);
+    if (const auto found = kinds.find(op.kind); found != kinds.end())
+      found->second.second += mil::flops(op);
   });
   std::multimap<std::int64_t, Json, std::greater<>> by_count;
   for (const auto& [kind, total] : kinds)
-    by_count.emplace(total.first, Json{{"name", kind}, {"count", total.first}, {"flops", total.second}});
+    by_count.emplace(total.first,
+                     Json{{"name", kind}, {"count", total.first}, {"flops", total.second}});
   Json ops = Json::array();
   for (auto& entry : by_count) ops.push_back(std::move(entry.second));
   return {{"name", function->name},
@@ -89,11 +97,13 @@ Json json_function(const mil::FunctionPtr& function) {
 /// Shapes, axes and the like are constants too, but nobody would call them weights.
 bool counts_as_weight(const mil::Value& value) {
   if (!value.constant || !value.type.is_tensor() || value.dtype() == DType::string) return false;
-  const bool could_be_shape = value.dtype() == DType::int32 || value.dtype() == DType::uint32 || value.dtype() == DType::boolean;
-  return value.constant->blob || (value.rank() > 0 && (!could_be_shape || element_count(value.shape()) > 2 * kMaxRank));
+  const bool could_be_shape = value.dtype() == DType::int32 || value.dtype() == DType::uint32 ||
+                              value.dtype() == DType::boolean;
+  return value.constant->blob ||
+         (value.rank() > 0 && (!could_be_shape || element_count(value.shape()) > 2 * kMaxRank));
 }
 
-/// By type. A record that several constants share counts once.
+/// By type. A tensor that several constants share counts once.
 Json json_weights(const mil::Module& module) {
   struct Total {
     std::int64_t tensors = 0;
@@ -107,8 +117,17 @@ Json json_weights(const mil::Module& module) {
     for (const auto& value : function->values) {
       if (!counts_as_weight(*value)) continue;
       const std::optional<mil::BlobReference>& blob = value->constant->blob;
-      if (blob && !records.emplace(blob->path, blob->offset, value->dtype(), value->shape()).second) continue;
-      if (blob && value->data() == nullptr) absent.insert(blob->path);
+      const Tensor* data = value->data();
+      if (data == nullptr && blob) absent.insert(blob->path);
+      const std::uint64_t place = data != nullptr
+                                      ? reinterpret_cast<std::uintptr_t>(data->bytes().data())
+                                  : blob ? blob->offset
+                                         : 0;
+      if (!records
+               .emplace(data == nullptr && blob ? blob->path : "", place, value->dtype(),
+                        value->shape())
+               .second)
+        continue;
       Total& total = totals[value->dtype()];
       ++total.tensors;
       total.elements += element_count(value->shape());
@@ -118,7 +137,10 @@ Json json_weights(const mil::Module& module) {
   Json list = Json::array();
   std::uint64_t bytes = 0;
   for (const auto& [dtype, total] : totals) {
-    list.push_back({{"name", name_of(dtype)}, {"tensors", total.tensors}, {"elements", total.elements}, {"bytes", total.bytes}});
+    list.push_back({{"name", name_of(dtype)},
+                    {"tensors", total.tensors},
+                    {"elements", total.elements},
+                    {"bytes", total.bytes}});
     bytes += total.bytes;
   }
   return {{"weights", std::move(list)}, {"weight_bytes", bytes}, {"absent_weight_files", absent}};
@@ -134,10 +156,12 @@ std::string show_operand(const mil::Value& value) {
   const Tensor* data = value.data();
   if (!value.constant) return value.name;
   if (data == nullptr) return value.type.text();
-  if (data->size() > kMostShown) return fmt::format("{}#{}", value.type.text(), Hasher().add(*data).hex().substr(0, 8));
+  if (data->size() > kMostShown)
+    return fmt::format("{}#{}", value.type.text(), Hasher().add(*data).hex().substr(0, 8));
   std::vector<std::string> parts;
   for (std::int64_t i = 0; i < data->size(); ++i)
-    parts.push_back(data->dtype() == DType::string ? data->strings()[i] : fmt::format("{}", data->at(i)));
+    parts.push_back(data->dtype() == DType::string ? data->strings()[i]
+                                                   : fmt::format("{}", data->at(i)));
   return fmt::format("{}({})", value.type.text(), join(parts, ", "));
 }
 
@@ -154,16 +178,22 @@ void gather_op_facts(const mil::Function& function, Facts& facts) {
     }
   });
   for (const mil::Value* output : function.body.outputs)
-    if (output->constant) facts.emplace_back(function.name + ": " + output->name, show_operand(*output));
+    if (output->constant)
+      facts.emplace_back(function.name + ": " + output->name, show_operand(*output));
 }
 
 Json json_plan(const engine::Plan& plan) {
   Json segments = Json::array();
   for (const engine::Segment& segment : plan.segments) {
-    segments.push_back({{"name", fmt::format("segment-{}", segments.size())}, {"device", segment.on_engine ? "engine" : "cpu"},
-                        {"ops", segment.function->body.ops.size()}, {"flops", mil::flops(*segment.function)}});
+    segments.push_back({{"name", fmt::format("segment-{}", segments.size())},
+                        {"device", segment.on_engine ? "engine" : "cpu"},
+                        {"ops", segment.function->body.ops.size()},
+                        {"flops", mil::flops(*segment.function)}});
   }
-  return {{"kind", "compiled folder"}, {"target", plan.chip}, {"engine_share", plan.placement.engine_share}, {"segments", std::move(segments)}};
+  return {{"kind", "compiled folder"},
+          {"target", plan.chip},
+          {"engine_share", plan.placement.engine_share},
+          {"segments", std::move(segments)}};
 }
 
 }  // namespace
@@ -173,15 +203,22 @@ Survey survey_model(const fs::path& path, bool with_ops) {
   const Program program = engine::load_program(path, options);
   const mil::Module& module = program.module();
   Survey survey{"MIL program"};
-  survey.add(engine::is_compiled_folder(path) ? json_plan(engine::read_compiled_folder(path, options)) : Json{{"kind", survey.family}});
+  survey.add(engine::is_compiled_folder(path)
+                 ? json_plan(engine::read_compiled_folder(path, options))
+                 : Json{{"kind", survey.family}});
 
   Json functions = Json::array();
-  for (const mil::FunctionPtr& function : module.functions) functions.push_back(json_function(function));
-  survey.add({{"version", module.version}, {"build_info", json_pairs(module.build_info)}, {"metadata", json_pairs(module.metadata)},
-              {"default_function", module.function()->name}, {"functions", std::move(functions)}});
+  for (const mil::FunctionPtr& function : module.functions)
+    functions.push_back(json_function(function));
+  survey.add({{"version", module.version},
+              {"build_info", json_pairs(module.build_info)},
+              {"metadata", json_pairs(module.metadata)},
+              {"default_function", module.function()->name},
+              {"functions", std::move(functions)}});
   survey.add(json_weights(module));
   if (with_ops)
-    for (const mil::FunctionPtr& function : module.functions) gather_op_facts(*function, survey.facts);
+    for (const mil::FunctionPtr& function : module.functions)
+      gather_op_facts(*function, survey.facts);
   return survey;
 }
 

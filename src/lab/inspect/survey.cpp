@@ -27,7 +27,8 @@ std::string show_value(const std::string& key, const Json& value, bool exact) {
   if (value.is_array()) {
     std::vector<std::string> parts;
     for (const Json& item : value) parts.push_back(show_value(key, item, exact));
-    return is_list_of(value, Json::value_t::string) ? join(parts, ", ") : "[" + join(parts, ", ") + "]";
+    return is_list_of(value, Json::value_t::string) ? join(parts, ", ")
+                                                    : "[" + join(parts, ", ") + "]";
   }
   if (key == "address" || key == "offset") return fmt::format("{:#x}", value.get<std::uint64_t>());
   if (!exact && key.ends_with("bytes")) return format_bytes(value.get<double>());
@@ -51,7 +52,8 @@ std::string show_records(const Json& records) {
   for (const Json& record : records) {
     for (const auto& field : record.items()) {
       nested = nested || field.value().is_object() || is_records(field.value());
-      if (!is_blank(field.value()) && std::find(keys.begin(), keys.end(), field.key()) == keys.end())
+      if (!is_blank(field.value()) &&
+          std::find(keys.begin(), keys.end(), field.key()) == keys.end())
         keys.push_back(field.key());
     }
   }
@@ -65,7 +67,8 @@ std::string show_records(const Json& records) {
       blocks += indented(show_object(record));
     } else {
       std::vector<std::string>& row = rows.emplace_back();
-      for (const std::string& key : keys) row.push_back(record.contains(key) ? show_value(key, record[key], false) : "");
+      for (const std::string& key : keys)
+        row.push_back(record.contains(key) ? show_value(key, record[key], false) : "");
     }
   }
   return nested ? blocks : format_table(rows);
@@ -91,20 +94,24 @@ std::string show_object(const Json& object, bool keys_are_ours) {
 }
 
 /// A record goes by its name, or else by its place in the list.
-void gather_facts(const std::string& name, const std::string& key, const Json& value, Facts& facts) {
+void gather_facts(const std::string& name, const std::string& key, const Json& value,
+                  Facts& facts) {
   if (is_blank(value)) return;
   if (value.is_object()) {
     for (const auto& field : value.items())
       if (field.key() != "name")
-        gather_facts(name.empty() ? field.key() : name + "." + field.key(), field.key(), field.value(), facts);
+        gather_facts(name.empty() ? field.key() : name + "." + field.key(), field.key(),
+                     field.value(), facts);
   } else if (is_records(value)) {
     for (std::size_t i = 0; i < value.size(); ++i) {
-      const std::string item = fmt::format("{}[{}]", name, value[i].value("name", std::to_string(i)));
+      const std::string item =
+          fmt::format("{}[{}]", name, value[i].value("name", std::to_string(i)));
       if (value[i].size() == 1) facts.emplace_back(item, "present");
       gather_facts(item, "", value[i], facts);
     }
   } else if (is_list_of(value, Json::value_t::string) && name == key) {
-    for (const Json& line : value) facts.emplace_back(fmt::format("{}[{}]", name, line.get<std::string>()), "present");
+    for (const Json& line : value)
+      facts.emplace_back(fmt::format("{}[{}]", name, line.get<std::string>()), "present");
   } else {
     facts.emplace_back(name, show_value(key, value, true));
   }
