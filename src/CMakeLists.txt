@@ -23,3 +23,15 @@ add_executable(milane_cli)
 milane_add_sources(milane_cli ${CMAKE_CURRENT_SOURCE_DIR}/cli)
 target_link_libraries(milane_cli PRIVATE milane_internal)
 set_target_properties(milane_cli PROPERTIES OUTPUT_NAME milane)
+
+# What users link: the public surface alone.
+add_library(milane SHARED ${objects})
+add_library(milane::milane ALIAS milane)
+target_link_libraries(milane PRIVATE milane_dependencies)
+target_include_directories(milane INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(milane INTERFACE cxx_std_20)
+set_target_properties(milane PROPERTIES LINKER_LANGUAGE CXX VERSION ${PROJECT_VERSION}
+                                        SOVERSION ${PROJECT_VERSION_MAJOR})
+if(NOT APPLE)
+  target_link_options(milane PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+endif()

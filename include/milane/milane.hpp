@@ -1,0 +1,19 @@
+#pragma once
+
+// The whole C++ interface.
+
+#include "milane/bench.h"
+#include "milane/buffer.h"
+#include "milane/builder.h"
+#include "milane/check.h"
+#include "milane/diagnostic.h"
+#include "milane/error.h"
+#include "milane/estimate.h"
+#include "milane/inspect.h"
+#include "milane/limits.h"
+#include "milane/model.h"
+#include "milane/port.h"
+#include "milane/program.h"
+#include "milane/run.h"
+#include "milane/tensor.h"
+#include "milane/version.h"
