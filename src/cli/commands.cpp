@@ -11,6 +11,8 @@ const std::vector<Command>& all_commands() {
       bench_command(),
       inspect_command(),
       convert_command(),
+      generate_command(),
+      tokenize_command(),
       completion_command(),
   };
   // clang-format on

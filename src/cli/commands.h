@@ -15,6 +15,8 @@ Command estimate_command();
 Command bench_command();
 Command inspect_command();
 Command convert_command();
+Command generate_command();
+Command tokenize_command();
 Command completion_command();
 
 }  // namespace milane::cli

@@ -9,6 +9,8 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/large_json.h"
+#include "base/spill.h"
+#include "formats/bytes.h"
 
 namespace milane::formats {
 namespace {
@@ -81,14 +83,12 @@ Tensor tensor_of_entry(const LargeJson& entry, const Tensor& file, Bytes data,
   if (dtype == DType::boolean) return raw.to(dtype).reshaped(shape);  // Any byte becomes 0 or 1.
   if (reinterpret_cast<std::uintptr_t>(bytes.data()) % (bits_of(dtype) / 8) == 0)
     return Tensor::view(dtype, shape, bytes.data(), file.owner());
-  Tensor copy = Tensor::from_bytes(dtype, shape, bytes);
+  Tensor copy = spill(dtype, shape, bytes);
   release_pages(raw);
   return copy;
 }
 
 Bytes safetensors_header(Bytes file, std::string_view what) {
-  if (as_text(file).starts_with("version https://git-lfs"))
-    fail("{} is a Git LFS pointer, not the weights; run `git lfs pull`", what);
   if (file.size() < kHeaderLengthBytes) fail("{} is too short to be a safetensors file", what);
   std::uint64_t length = 0;
   std::memcpy(&length, file.data(), sizeof length);
@@ -124,7 +124,7 @@ Safetensors parse_safetensors(const Tensor& file, std::string_view what) {
 }
 
 Safetensors read_safetensors(const fs::path& path) {
-  return parse_safetensors(map_file(path), path.string());
+  return parse_safetensors(map_contents(path), path.string());
 }
 
 void write_safetensors(const fs::path& path, const NamedTensors& tensors,

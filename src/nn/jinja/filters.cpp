@@ -59,7 +59,8 @@ Value joined(const Value& subject, const Arguments& arguments) {
 
 Value at_path(Value object, const Value& path) {
   if (!path.is(Value::Kind::string)) return subscript(object, path);
-  for (const std::string& key : split(path.text(), '.')) object = subscript(object, Value::string(key));
+  for (const std::string& key : split(path.text(), '.'))
+    object = subscript(object, Value::string(key));
   return object;
 }
 
@@ -116,7 +117,8 @@ Value plain_filter(std::string_view name, const Value& subject) {
 
 bool is_of_type(std::string_view name, const Value& subject) {
   using enum Value::Kind;
-  if (name == "defined" || name == "undefined") return subject.is(undefined) == (name == "undefined");
+  if (name == "defined" || name == "undefined")
+    return subject.is(undefined) == (name == "undefined");
   if (name == "none") return subject.is(none);
   if (name == "string") return subject.is(string);
   if (name == "boolean") return subject.is(boolean);
@@ -126,7 +128,8 @@ bool is_of_type(std::string_view name, const Value& subject) {
   if (name == "true" || name == "false")
     return subject.is(boolean) && subject.is_true() == (name == "true");
   if (name == "iterable" || name == "sequence")
-    return subject.is(string) || subject.is(list) || subject.is(dictionary) || subject.is(undefined);
+    return subject.is(string) || subject.is(list) || subject.is(dictionary) ||
+           subject.is(undefined);
   fail("the test '{}' is not supported", name);
 }
 
@@ -138,12 +141,14 @@ Value apply_filter(std::string_view name, const Value& subject, const Arguments&
   if (name == "map") return mapped(subject, arguments);
   if (name == "select" || name == "reject" || name == "selectattr" || name == "rejectattr")
     return selected(name, subject, arguments);
-  if (name == "trim" || name == "lower" || name == "upper" || name == "capitalize" || name == "replace")
-    return call_method(Value::string(subject.printed()), name == "trim" ? "strip" : name, arguments);
+  if (name == "trim" || name == "lower" || name == "upper" || name == "capitalize" ||
+      name == "replace")
+    return call_method(Value::string(subject.printed()), name == "trim" ? "strip" : name,
+                       arguments);
   if (name == "default" || name == "d") {
     arguments.allow(2, {"default_value", "boolean"});
-    const bool lacking =
-        arguments.get(1, "boolean").is_true() ? !subject.is_true() : subject.is(Value::Kind::undefined);
+    const bool lacking = arguments.get(1, "boolean").is_true() ? !subject.is_true()
+                                                               : subject.is(Value::Kind::undefined);
     return lacking ? arguments.get(0, "default_value", Value::string("")) : subject;
   }
   Value result = plain_filter(name, subject);

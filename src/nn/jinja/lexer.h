@@ -11,7 +11,8 @@ struct Lexeme {
   enum class Kind : std::uint8_t { text, word, string, integer, symbol, end };
 
   Kind kind = Kind::end;
-  std::string text;  ///< A string's value. The brackets of a tag are the symbols "{%", "%}" and so on.
+  std::string
+      text;  ///< A string's value. The brackets of a tag are the symbols "{%", "%}" and so on.
   int line = 0;
 };
 

@@ -97,7 +97,8 @@ Value call_method(const Value& object, std::string_view name, const Arguments& a
     return found.is(Value::Kind::undefined) ? arguments.get(1, "", Value::none()) : found;
   }
   if (name == "keys") return Value::list(object.elements());
-  if (name != "items" && name != "values") fail("the dictionary method '{}' is not supported", name);
+  if (name != "items" && name != "values")
+    fail("the dictionary method '{}' is not supported", name);
   Value::List all;
   for (const auto& [key, value] : object.entries())
     all.push_back(name == "items" ? Value::list({Value::string(key), value}) : value);

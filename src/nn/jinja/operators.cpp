@@ -7,7 +7,8 @@ namespace milane::nn::jinja {
 namespace {
 
 bool contains(const Value& container, const Value& part) {
-  if (container.is(Value::Kind::string)) return container.text().find(part.text()) != std::string::npos;
+  if (container.is(Value::Kind::string))
+    return container.text().find(part.text()) != std::string::npos;
   const Value::List all = container.elements();
   return std::find(all.begin(), all.end(), part) != all.end();
 }
@@ -18,7 +19,8 @@ bool is_less(const Value& left, const Value& right) {
 
 Value sum_of(const Value& left, const Value& right) {
   if (left.is(Value::Kind::string)) return Value::string(left.text() + right.text());
-  if (!left.is(Value::Kind::list)) return Value::integer(checked_add(left.number(), right.number()));
+  if (!left.is(Value::Kind::list))
+    return Value::integer(checked_add(left.number(), right.number()));
   Value::List items = left.items();
   items.insert(items.end(), right.items().begin(), right.items().end());
   return Value::list(std::move(items));
@@ -54,7 +56,8 @@ Value Arguments::get(std::size_t place, std::string_view name, Value fallback) c
 }
 
 void Arguments::allow(std::size_t most, std::initializer_list<std::string_view> names) const {
-  if (positional.size() > most) fail("a call with {} arguments is not supported", positional.size());
+  if (positional.size() > most)
+    fail("a call with {} arguments is not supported", positional.size());
   for (const auto& entry : named)
     if (std::find(names.begin(), names.end(), entry.first) == names.end())
       fail("the argument '{}' is not supported", entry.first);
@@ -62,13 +65,16 @@ void Arguments::allow(std::size_t most, std::initializer_list<std::string_view> 
 
 Value apply_operator(std::string_view symbol, const Value& left, const Value& right) {
   if (symbol == "==" || symbol == "!=") return Value::boolean((left == right) == (symbol == "=="));
-  if (symbol == "<" || symbol == ">=") return Value::boolean(is_less(left, right) == (symbol == "<"));
-  if (symbol == ">" || symbol == "<=") return Value::boolean(is_less(right, left) == (symbol == ">"));
+  if (symbol == "<" || symbol == ">=")
+    return Value::boolean(is_less(left, right) == (symbol == "<"));
+  if (symbol == ">" || symbol == "<=")
+    return Value::boolean(is_less(right, left) == (symbol == ">"));
   if (symbol == "in") return Value::boolean(contains(right, left));
   if (symbol == "~") return Value::string(left.printed() + right.printed());
   if (symbol == "+") return sum_of(left, right);
   if (symbol == "*") return product_of(left, right);
-  if (symbol == "-") return Value::integer(checked_add(left.number(), checked_multiply(right.number(), -1)));
+  if (symbol == "-")
+    return Value::integer(checked_add(left.number(), checked_multiply(right.number(), -1)));
   return division_of(left.number(), right.number(), symbol == "%");
 }
 

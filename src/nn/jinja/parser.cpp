@@ -54,7 +54,8 @@ class Parser {
   }
   void expect(std::string_view spelling) {
     if (!accept(spelling))
-      fail_on_line(peek().line, fmt::format("expected '{}' before '{:.40}'", spelling, peek().text));
+      fail_on_line(peek().line,
+                   fmt::format("expected '{}' before '{:.40}'", spelling, peek().text));
   }
   const std::string& word() {
     if (peek().kind != Lexeme::Kind::word) unexpected();
@@ -218,7 +219,8 @@ class Parser {
   Node term() { return chain({"*", "//", "%"}, &Parser::filtered); }
 
   Node filtered() {
-    Node node = accept("-") ? make(binary, "-", constant(Value::integer(0)), postfixed()) : postfixed();
+    Node node =
+        accept("-") ? make(binary, "-", constant(Value::integer(0)), postfixed()) : postfixed();
     while (sees({"|", "is"})) {
       const bool is_test = take() == "is";
       const bool negated = is_test && accept("not");
@@ -296,13 +298,16 @@ class Parser {
     const std::string& open = take();
     Node node = make(open == "{" ? dictionary : list, "");
     bool is_tuple = false;
-    comma_separated(open == "(" ? ")" : open == "[" ? "]" : "}", [&] {
-      adopt(node, expression());
-      is_tuple = is_tuple || sees({","});
-      if (node.kind != dictionary) return;
-      expect(":");
-      adopt(node, expression());
-    });
+    comma_separated(open == "("   ? ")"
+                    : open == "[" ? "]"
+                                  : "}",
+                    [&] {
+                      adopt(node, expression());
+                      is_tuple = is_tuple || sees({","});
+                      if (node.kind != dictionary) return;
+                      expect(":");
+                      adopt(node, expression());
+                    });
     if (open == "(" && node.children.size() == 1 && !is_tuple) return std::move(node.children[0]);
     return node;
   }

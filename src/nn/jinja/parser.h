@@ -17,23 +17,23 @@ struct Node {
   enum class Kind : std::uint8_t {
     literal,
     name,
-    list,         // items
-    dictionary,   // key, value, key, value...
-    attribute,    // object
-    index,        // object, index
-    slice,        // object, begin, end, step
-    call,         // callee, arguments
-    filter,       // subject, arguments
-    test,         // subject, arguments
-    keyword,      // the value of a named argument or parameter
-    negation,     // operand of `not`
-    binary,       // left, right
-    choice,       // condition, then, otherwise: an expression or a statement
-    body,         // statements; an expression among them is printed
-    loop,         // target, iterable, condition, body, body if there was nothing
-    assignment,   // target, value or body
-    macro,        // body, parameters as keywords
-    jump,         // "break" or "continue"
+    list,        // items
+    dictionary,  // key, value, key, value...
+    attribute,   // object
+    index,       // object, index
+    slice,       // object, begin, end, step
+    call,        // callee, arguments
+    filter,      // subject, arguments
+    test,        // subject, arguments
+    keyword,     // the value of a named argument or parameter
+    negation,    // operand of `not`
+    binary,      // left, right
+    choice,      // condition, then, otherwise: an expression or a statement
+    body,        // statements; an expression among them is printed
+    loop,        // target, iterable, condition, body, body if there was nothing
+    assignment,  // target, value or body
+    macro,       // body, parameters as keywords
+    jump,        // "break" or "continue"
   };
 
   Kind kind = Kind::literal;

@@ -37,7 +37,8 @@ Value formatted_time(const std::string& format) {
   std::tm local{};
   localtime_r(&now, &local);
   std::array<char, 256> text{};
-  return Value::string({text.data(), std::strftime(text.data(), text.size(), format.c_str(), &local)});
+  return Value::string(
+      {text.data(), std::strftime(text.data(), text.size(), format.c_str(), &local)});
 }
 
 Value loop_state(const Value::List& all, std::int64_t i) {
@@ -115,10 +116,15 @@ class Renderer {
         for (const Node& part : parts)
           if (const Flow flow = execute(part, scope, out); flow != Flow::onward) return flow;
         break;
-      case choice: return execute(parts[evaluate(parts[0], scope).is_true() ? 1 : 2], scope, out);
-      case loop: return run_loop(parts, scope, out);
-      case jump: return node.text == "break" ? Flow::out_of_loop : Flow::next_item;
-      case assignment: assign(parts[0], evaluate(parts[1], scope), scope); break;
+      case choice:
+        return execute(parts[evaluate(parts[0], scope).is_true() ? 1 : 2], scope, out);
+      case loop:
+        return run_loop(parts, scope, out);
+      case jump:
+        return node.text == "break" ? Flow::out_of_loop : Flow::next_item;
+      case assignment:
+        assign(parts[0], evaluate(parts[1], scope), scope);
+        break;
       case macro:
         if (&scope != &globals_) fail("a macro inside a loop or macro is not supported");
         scope.names[node.text] = Value(Value::Kind::macro, std::ssize(macros_));
@@ -169,17 +175,24 @@ class Renderer {
   Value compute(const Node& node, Scope& scope) {
     const auto part = [&](std::size_t i) { return evaluate(node.children[i], scope); };
     switch (node.kind) {
-      case literal: return node.value;
-      case name: return look_up(node.text, scope);
-      case attribute: return member(part(0), Value::string(node.text));
-      case negation: return Value::boolean(!part(0).is_true());
-      case choice: return part(part(0).is_true() ? 1 : 2);
-      case call: return spend_on(run_call(node, scope));
+      case literal:
+        return node.value;
+      case name:
+        return look_up(node.text, scope);
+      case attribute:
+        return member(part(0), Value::string(node.text));
+      case negation:
+        return Value::boolean(!part(0).is_true());
+      case choice:
+        return part(part(0).is_true() ? 1 : 2);
+      case call:
+        return spend_on(run_call(node, scope));
       case body: {
         Scope inner{&scope};
         return capture(node, inner);
       }
-      default: break;
+      default:
+        break;
     }
     if (node.kind != binary || (node.text != "and" && node.text != "or"))
       return combine(node, arguments_of(node, 0, scope));
@@ -197,7 +210,8 @@ class Renderer {
     if (node.kind == binary) return spend_on(apply_operator(node.text, all[0], all[1]));
     if (node.kind == dictionary) {
       Value::Entries entries;
-      for (std::size_t i = 0; i < all.size(); i += 2) entries.emplace_back(all[i].text(), all[i + 1]);
+      for (std::size_t i = 0; i < all.size(); i += 2)
+        entries.emplace_back(all[i].text(), all[i + 1]);
       return Value::dictionary(std::move(entries));
     }
     arguments.positional.erase(arguments.positional.begin());

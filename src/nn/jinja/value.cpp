@@ -36,8 +36,12 @@ Value::Value(Kind kind, Data data) : kind_(kind) {
   data_ = std::make_shared<const Data>(std::move(data));
 }
 
-Value Value::undefined(std::string name) { return {Kind::undefined, Data{.text = std::move(name)}}; }
-Value Value::string(std::string_view text) { return {Kind::string, Data{.text = std::string(text)}}; }
+Value Value::undefined(std::string name) {
+  return {Kind::undefined, Data{.text = std::move(name)}};
+}
+Value Value::string(std::string_view text) {
+  return {Kind::string, Data{.text = std::string(text)}};
+}
 Value Value::list(List items) { return {Kind::list, Data{.items = std::move(items)}}; }
 Value Value::dictionary(Entries entries) {
   return {Kind::dictionary, Data{.entries = std::move(entries)}};
@@ -53,8 +57,8 @@ bool Value::is_true() const {
 
 void Value::reject(std::string_view wanted) const {
   constexpr std::array<std::string_view, 10> kNames{
-      "nothing", "none", "a boolean", "a number", "a string", "a list", "a dictionary",
-      "a namespace", "a macro", "a function"};
+      "nothing", "none",         "a boolean",   "a number", "a string",
+      "a list",  "a dictionary", "a namespace", "a macro",  "a function"};
   if (is(Kind::undefined) && data_) fail("'{:.100}' is undefined", data_->text);
   fail("expected {}, not {}", wanted, kNames[static_cast<int>(kind_)]);
 }

@@ -18,9 +18,17 @@ void check_bytes(std::size_t bytes);
 class Value {
  public:
   enum class Kind : std::uint8_t {
-    undefined, none, boolean, integer, string, list, dictionary,
+    undefined,
+    none,
+    boolean,
+    integer,
+    string,
+    list,
+    dictionary,
     // These stand for an entry of the renderer's tables, so no value can contain itself.
-    name_space, macro, function,
+    name_space,
+    macro,
+    function,
   };
   using List = std::vector<Value>;
   using Entries = std::vector<std::pair<std::string, Value>>;

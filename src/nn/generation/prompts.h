@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "milane/generate.h"
+#include "nn/fields.h"
+#include "nn/text/tokenizer.h"
+
+namespace milane::nn {
+
+/// A JSON file of a model's folder. One that is absent has no fields.
+class OptionalFile {
+ public:
+  OptionalFile(const std::filesystem::path& folder, std::string_view name);
+  Field fields() const { return {json_, path_}; }
+
+ private:
+  std::string path_;
+  LargeJson json_;
+};
+
+/// A model's tokenizer and chat template. Either may be absent until it is needed.
+class Prompter {
+ public:
+  explicit Prompter(const std::filesystem::path& folder);
+
+  bool has_tokenizer() const { return tokenizer_.has_value(); }
+  const Tokenizer& tokenizer() const;
+  /// The token that ends a turn, which a model's configs do not always list.
+  std::optional<std::int32_t> end_of_turn() const;
+
+  std::string chat_prompt(const std::vector<Message>& messages) const;
+  Tokens encode(const Prompt& prompt) const;
+
+ private:
+  std::string special_token(std::string_view name) const;
+  std::string chat_template() const;
+
+  std::filesystem::path folder_;
+  std::optional<Tokenizer> tokenizer_;
+  OptionalFile config_;
+  OptionalFile special_tokens_;
+};
+
+}  // namespace milane::nn
