@@ -7,6 +7,7 @@ const std::vector<Command>& all_commands() {
   static const std::vector<Command> commands = {
       run_command(),
       check_command(),
+      compile_command(),
       estimate_command(),
       bench_command(),
       inspect_command(),

@@ -11,6 +11,7 @@ const std::vector<Command>& all_commands();
 
 Command run_command();
 Command check_command();
+Command compile_command();
 Command estimate_command();
 Command bench_command();
 Command inspect_command();

@@ -21,7 +21,7 @@ constexpr std::string_view kSegmentPrefix = "segment-";
 constexpr std::string_view kColors[] = {"none", "grayscale", "grayscale_fp16", "rgb", "bgr"};
 
 std::string segment_program(std::size_t index) {
-  return fmt::format("{}{}/model.mil", kSegmentPrefix, index);
+  return fmt::format("{}{}/model.mil", kSegmentPrefix, index + 1);
 }
 
 fs::path folder_of(const fs::path& path) {
