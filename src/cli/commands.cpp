@@ -14,6 +14,7 @@ const std::vector<Command>& all_commands() {
       convert_command(),
       generate_command(),
       tokenize_command(),
+      cache_command(),
       completion_command(),
   };
   // clang-format on

@@ -18,6 +18,7 @@ Command inspect_command();
 Command convert_command();
 Command generate_command();
 Command tokenize_command();
+Command cache_command();
 Command completion_command();
 
 }  // namespace milane::cli

@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "devices/engine/executable.h"
+#include "devices/engine/plan_cache.h"
 #include "engine/lowering/lower.h"
 #include "engine/rules/rules.h"
 #include "mil/flops.h"
@@ -35,6 +36,15 @@ void refuse_at_source(const mil::Function& function, const engine::Chip& chip) {
   if (!refusals.empty()) throw Error(ErrorKind::refused, std::move(refusals));
 }
 
+// The emulator would spend longer on writing a large program than on lowering it again.
+bool is_worth_keeping(const mil::Function& function, const Driver& driver) {
+  constexpr std::size_t kLargestEmulated = std::size_t{32} << 20;
+  std::size_t bytes = 0;
+  for (const auto& value : function.values)
+    bytes += value->data() != nullptr ? value->data()->bytes().size() : 0;
+  return bytes <= kLargestEmulated || !driver.name().starts_with("sim");
+}
+
 class EngineDevice final : public runtime::Device {
  public:
   explicit EngineDevice(std::shared_ptr<Driver> driver)
@@ -45,8 +55,7 @@ class EngineDevice final : public runtime::Device {
   std::unique_ptr<runtime::Executable> compile(mil::FunctionPtr function,
                                                const ModelOptions& options,
                                                std::shared_ptr<runtime::Tally> tally) override {
-    if (!options.as_is)
-      return load_plan(engine::lower(*function, chip_), driver_, options, std::move(tally));
+    if (!options.as_is) return load_lowered(*function, options, std::move(tally));
     try {
       return load_plan(plan_as_given(function, chip_), driver_, options, std::move(tally));
     } catch (const Error& error) {
@@ -56,6 +65,21 @@ class EngineDevice final : public runtime::Device {
   }
 
  private:
+  std::unique_ptr<runtime::Executable> load_lowered(const mil::Function& function,
+                                                    const ModelOptions& options,
+                                                    std::shared_ptr<runtime::Tally> tally) {
+    const bool keeps = options.cache && is_worth_keeping(function, *driver_);
+    const std::string key = keeps ? plan_key(function, chip_.name) : "";
+    if (const auto kept = keeps ? find_plan(key) : std::nullopt) {
+      return load_plan(*kept, driver_, options, std::move(tally));
+    }
+    const engine::Plan plan = engine::lower(function, chip_);
+    auto executable = load_plan(plan, driver_, options, std::move(tally));
+    // Only now, so that a refusal always points into the user's source and not into the cache.
+    if (keeps) store_plan(key, plan);
+    return executable;
+  }
+
   std::shared_ptr<Driver> driver_;
   const engine::Chip& chip_;
 };
