@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "engine/compiled_folder.h"
+#include "engine/lowering/lower.h"
 #include "formats/blob.h"
 #include "milane/estimate.h"
 #include "support/expect.h"
@@ -176,6 +178,24 @@ TEST_F(Check, SaysWhyAProgramWithNoShapeIsNotPlaced) {
   const CheckResult shaped = check(model, {.shapes = {{"x", {4, 32}}}});
   EXPECT_THAT(verdicts(shaped), ElementsAre("error[static-shape]"));
   EXPECT_TRUE(shaped.groups[0].mended);
+}
+
+TEST_F(Check, BlamesAPortForTheMismatchThatItCauses) {
+  EXPECT_THAT(
+      verdicts(check(write("tensor<fp16, [1, 32]> y = relu(x = x);", "tensor<uint8, [1, 32]>"))),
+      ElementsAre("error[type-mismatch]", "error[io-dtype]"));
+}
+
+TEST_F(Check, TakesACompiledFolder) {
+  const Program program = Program::load(write("tensor<fp16, [1, 32]> y = sin(x = x);"));
+  const fs::path compiled = folder_ / "compiled";
+  engine::write_compiled_folder(
+      engine::lower(*program.module().function(), engine::find_chip("m4")), compiled);
+  const CheckResult result = check(compiled);
+  EXPECT_TRUE(result.passed());
+  EXPECT_EQ(result.targets.at(0).name, "m4");
+  EXPECT_THAT(verdicts(check(compiled, {.targets = {"m1"}})), ElementsAre("error[op-family]"));
+  EXPECT_EQ(estimate(compiled).latency_ms, estimate(program).latency_ms);
 }
 
 using Estimates = Check;

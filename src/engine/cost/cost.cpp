@@ -12,7 +12,7 @@ namespace {
 constexpr double kFlopsPerElementPass = 128;  // 64 lanes against 4096 multiply-adds a cycle.
 constexpr double kFlopsPerTask = 2e6;         // About 0.1 microseconds to start one.
 
-/// Where neither factor fits in a tile, the second is read again for each tile of the first.
+/// The second factor, less what a tile keeps, is read again for each further tile of the first.
 double reread_bytes(const Task& task, double tile_bytes) {
   return task.batches * std::max(task.first_factor / tile_bytes - 1, 0.0) *
          std::max(task.second_factor - tile_bytes, 0.0);

@@ -150,6 +150,7 @@ class Scheduler {
     if (op.kind == "matmul" && y.rank() > 2)
       task.batches = std::max(elements_in({y.shape().begin(), y.shape().end() - 2}), 1.0);
     task.first_factor = engine_bytes(x) / (task.is_int8 ? 2 : 1) / task.batches;
+    if (task.first_factor <= static_cast<double>(chip_.on_chip_bytes)) task.first_factor = 0;
     task.second_factor = (is_fixed(y) ? streamed_bytes(y) : engine_bytes(y)) / task.batches;
     // The array takes channels first: rows of features are turned on the way in, and out.
     task.element_passes = 0;

@@ -17,7 +17,8 @@ struct Task {
   bool is_conv3 = false;
   double weight_bytes = 0;      ///< Those that no earlier task has read.
   double activation_bytes = 0;  ///< To and from DRAM.
-  // The bytes of the two factors, in each of `batches` independent products.
+  // The bytes of the two factors, in each of `batches` independent products. The first counts
+  // only where it is too large to stay on the chip.
   double first_factor = 0;
   double second_factor = 0;
   double batches = 1;

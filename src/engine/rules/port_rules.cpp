@@ -36,7 +36,7 @@ void check_port_types(const mil::Function& function, Survey& survey) {
 }
 
 void check_cast_to_int32(const mil::Op& op, Survey& survey) {
-  if (survey.chip().generation == 1 && op.result().dtype() == DType::int32)
+  if (survey.chip().generation == 1 && !op.results.empty() && op.result().dtype() == DType::int32)
     survey.report(Level::error, "M1 refuses a cast to int32");
 }
 

@@ -53,7 +53,7 @@ lab::Plot experiment_plot(const BenchResult::Experiment& experiment) {
 
 lab::Plot::Series roof(std::string name, double tflops, double gbps) {
   constexpr double kLeast = 0.1;
-  constexpr double kMost = 30000;
+  constexpr double kMost = 10000;
   return {std::move(name),
           {{kLeast, kLeast * gbps / 1000}, {1000 * tflops / gbps, tflops}, {kMost, tflops}}};
 }

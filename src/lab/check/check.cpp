@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 
 #include "base/fail.h"
@@ -45,11 +46,17 @@ std::vector<Group> group_repeats(std::vector<Group> findings) {
   return groups;
 }
 
+/// Drops a note that only repeats what another target's error or warning says.
 std::vector<Group> worst_first(std::vector<Group> groups) {
   std::multimap<Level, Group*, std::greater<>> by_level;
   for (Group& group : groups) by_level.emplace(group.diagnostic.level, &group);
   std::vector<Group> sorted;
-  for (const auto& [level, group] : by_level) sorted.push_back(std::move(*group));
+  std::set<std::pair<std::string, std::string>> said;
+  for (const auto& [level, group] : by_level) {
+    const std::pair place(group->diagnostic.rule, group->diagnostic.op);
+    if (level != Level::note) said.insert(place);
+    if (level != Level::note || !said.contains(place)) sorted.push_back(std::move(*group));
+  }
   return sorted;
 }
 
@@ -163,11 +170,12 @@ void observe_samples(engine::Ranges& ranges, const mil::Function& function,
 
 /// Core ML compiles for one shape at a time, and folds constants first.
 mil::FunctionPtr as_core_ml_sees(const mil::FunctionPtr& function, const NamedShapes& shapes) {
-  const auto has_no_shape = [&](const Port& port) {
-    return !is_static(port.shape) && !port.flexible && !shapes.contains(port.name);
-  };
-  if (std::ranges::any_of(mil::input_ports(*function), has_no_shape)) return function;
-  return transforms::fold(*transforms::specialize(*function, shapes));
+  try {
+    return transforms::fold(*transforms::specialize(*function, shapes));
+  } catch (const Error&) {
+    if (!shapes.empty()) throw;
+    return function;  // It has no default shape that works, and static-shape will say so.
+  }
 }
 
 CheckResult check_reading(const formats::Reading& reading, const CheckOptions& options) {

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <optional>
 #include <set>
 #include <unordered_set>
@@ -64,7 +66,11 @@ Judgement judge_direct(const mil::Function& function, const engine::Chip& chip,
     judgement.placement = plan.placement;
     if (!findings.empty()) outcomes.emplace(plan, chip);
   } catch (const Error& error) {
-    judgement.why_not_placed = error.what();
+    const std::vector<Diagnostic>& causes = error.diagnostics();
+    judgement.why_not_placed =
+        causes.empty() ? error.what()
+                       : fmt::format("`{}` fails at these input shapes ({}); see --shape",
+                                     causes[0].op, causes[0].message);
   }
   for (const Finding& finding : findings) {
     judgement.findings.push_back({finding.diagnostic()});

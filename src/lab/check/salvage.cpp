@@ -9,6 +9,9 @@ namespace {
 
 using NameSet = std::unordered_set<std::string>;
 
+/// Often the cause of a type-mismatch, so it must see the faulty ops. It reads only declared types.
+constexpr std::string_view kPortTypes = "io-dtype";
+
 /// The function with an input for each result of a faulty op. `stand_ins` gains their names.
 mil::FunctionPtr without_faulty_ops(const mil::Function& function, const NameSet& faulty,
                                     NameSet& stand_ins) {
@@ -65,9 +68,12 @@ Judgement judge_sound_part(const mil::Function& function, const std::vector<Diag
   }
   for (const engine::Finding& finding : find_faults(*sound, chip, {.ranges = &ranges})) {
     const bool is_of_stand_in = finding.value != nullptr && stand_ins.contains(finding.value->name);
-    if (!is_of_stand_in && finding.rule->effect != engine::Effect::runtime)
+    if (!is_of_stand_in && finding.rule->effect != engine::Effect::runtime &&
+        finding.rule->id != kPortTypes)
       judgement.findings.push_back({finding.diagnostic()});
   }
+  for (const engine::Finding& finding : find_faults(function, chip, {.rule = kPortTypes}))
+    judgement.findings.push_back({finding.diagnostic()});
   return judgement;
 }
 
