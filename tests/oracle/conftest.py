@@ -1,7 +1,10 @@
 """Fixtures of the suites that need PyTorch, coremltools, the hub or ../shared."""
 
 import os
+import shutil
 import subprocess
+from collections import Counter
+from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -55,3 +58,37 @@ def shared():
     if not folder.is_dir():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{folder} is absent")
     return folder
+
+
+class Page(HTMLParser):
+    """A document as a browser built it: its visible `text`, and a count of its `tags`."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.text, self.tags = "", Counter()
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags[tag] += 1
+
+    def handle_data(self, data):
+        self.text += "" if self.cdata_elem else data
+
+
+@pytest.fixture
+def browse(tmp_path):
+    """Loads a file in headless Chromium and gives its `Page`. Any console message fails the test."""
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")
+
+    def load(path):
+        flags = ["--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr"]
+        offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        profile = f"--user-data-dir={tmp_path / 'chromium'}"
+        command = [chromium, *flags, *offline, profile, "--dump-dom", Path(path).as_uri()]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+        assert ":CONSOLE" not in done.stderr, done.stderr
+        return Page(done.stdout)
+
+    return load

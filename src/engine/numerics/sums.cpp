@@ -30,7 +30,8 @@ class Rows {
       side = side.by(shape[axis], strides[axis]);
     }
     along_width_ = axes.empty() || axes.back() + 1 == static_cast<int>(shape.size());
-    lanes_ = along_width_ && unit.chip.generation <= 2 ? 8 : 32;
+    const bool is_ragged = along_width_ && terms_.size() % 32 != 0;
+    lanes_ = is_ragged && unit.chip.generation <= 2 ? 8 : 32;
   }
 
   bool along_width() const { return along_width_; }

@@ -134,12 +134,14 @@ TEST(EngineElementwise, XTimesItsSigmoidBecomesSilu) {
   EXPECT_EQ(emulate(b, input * b.unary("sigmoid", input), {{"x", x}}), emulate("silu", x));
 }
 
-TEST(EngineSums, RoundWithinEightLanesOnM1AndThirtyTwoFromM3) {
-  std::vector<float> row(32);
+TEST(EngineSums, RoundWithinThirtyTwoLanesOrEightInARaggedRowOnM1) {
+  std::vector<float> row(24);
   row[0] = 2048;
   row[8] = row[16] = 1;
   EXPECT_THAT(emulate_values("reduce_sum", row, {}, "m1"), ElementsAre(2050));
   EXPECT_THAT(emulate_values("reduce_sum", row, {}, "m4"), ElementsAre(2052));
+  row.resize(32);
+  EXPECT_THAT(emulate_values("reduce_sum", row, {}, "m1"), ElementsAre(2052));
   EXPECT_THAT(emulate_values("reduce_sum", {2048, 1, 1}, {}, "m1"), ElementsAre(2052));
   EXPECT_THAT(emulate_values("reduce_sum", {2048, 0, 0, 1, 1}, {}, "m1"), ElementsAre(2050));
 }
