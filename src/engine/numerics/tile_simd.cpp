@@ -5,6 +5,7 @@
 #include "engine/numerics/tile.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "engine/numerics/accumulator.h"
@@ -24,6 +25,7 @@ using Wide = hn::Vec<Doubles>;
 constexpr Doubles kDoubles;
 constexpr hn::RebindToUnsigned<Doubles> kWords;
 constexpr hn::Rebind<std::int32_t, Doubles> kWideInts;
+constexpr hn::Rebind<std::uint32_t, Doubles> kLowWords;
 constexpr std::int64_t kWideLanes = hn::MaxLanes(kDoubles);
 constexpr std::int64_t kWidth = 2 * kLanes;
 
@@ -31,26 +33,38 @@ constexpr std::int64_t kWidth = 2 * kLanes;
 constexpr float kNarrowZero = 192;
 constexpr float kNarrowReach = 63.5F;
 // The same in fp64, and so placed that the engine's register is the low 32 bits. The high 32
-// change only if it overflows.
+// change only if it overflows, and a borrow from them sets a bit that a carry does not reach.
 constexpr double kWideZero = 0x1.8p36 + 0x1p15;
-constexpr std::uint64_t kWideHighBits = std::bit_cast<std::uint64_t>(kWideZero) >> 32;
+constexpr std::uint32_t kWideHighWord = std::bit_cast<std::uint64_t>(kWideZero) >> 32;
+constexpr std::uint32_t kWideBorrow = 1 << 18;
+
+// Short of 32768 by more than the error of our own bounds.
+constexpr float kRoom = 32000;
 
 /// The registers of one tile.
 struct Sums {
   std::array<std::array<std::int32_t, kWidth>, kTileRows> units{};
-  std::array<std::array<std::int8_t, kWidth>, kTileRows> overflow{};
+  std::array<std::array<std::int32_t, kWidth>, kTileRows> overflow{};
   std::int64_t overflowed = 0;
   float reach = 0;  // No sum is larger in magnitude.
 
   void set(int row, std::int64_t column, const Accumulator& sum) {
     units[row][column] = sum.units();
-    overflow[row][column] = static_cast<std::int8_t>(sum.overflow());
+    overflow[row][column] = sum.overflow();
     overflowed += sum.overflow() != 0 ? 1 : 0;
+  }
+
+  /// A sum that has overflowed runs on unseen, and had better not do so again.
+  void clear_overflowed() {
+    for (int row = 0; row < kTileRows; ++row) {
+      for (std::int64_t i = 0; i < kWidth; ++i) units[row][i] = overflow[row][i] != 0 ? 0 : units[row][i];
+    }
   }
 
   /// Whether no sum can overflow by growing this much.
   bool has_room(float growth) {
-    if (reach + growth < 32000) return true;
+    if (reach + growth < kRoom) return true;
+    if (!(growth < kRoom)) return false;
     Vector largest = zeros();
     for (const auto& row : units) {
       for (std::int64_t i = 0; i < kWidth; i += kLanes) {
@@ -58,7 +72,7 @@ struct Sums {
       }
     }
     reach = largest_lane(largest) * 0x1p-16F;
-    return reach + growth < 32000;
+    return reach + growth < kRoom;
   }
 };
 
@@ -66,12 +80,15 @@ struct Chunk {
   const RowChunk& rows;
   const Half* panel;
   std::int64_t steps;
+  float growth;  // By Cauchy and Schwarz, the products' magnitudes sum to no more.
 };
 
-/// `b`, or 0 where the engine drops its product. Integers compare on more of the core's ports.
-HWY_INLINE Vector kept(Vector b, hn::Vec<Ints> magnitude, float threshold) {
-  const auto dropped = magnitude < bits_of_vector(splat(threshold));
-  return hn::IfThenZeroElse(hn::RebindMask(kFloats, dropped), b);
+/// `b`, or 0 where the engine drops its product. As integers they compare beside the multipliers.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> kept(Tag tag, hn::Vec<Tag> b, hn::TFromD<Tag> threshold) {
+  const hn::RebindToSigned<Tag> ints;
+  const auto dropped = hn::BitCast(ints, hn::Abs(b)) < hn::BitCast(ints, hn::Set(tag, threshold));
+  return hn::IfThenZeroElse(hn::RebindMask(tag, dropped), b);
 }
 
 template <int kRows, bool kMayDrop>
@@ -83,14 +100,12 @@ HWY_INLINE void add_narrow(const Chunk& chunk, Sums& sums) {
   for (std::int64_t k = 0; k < chunk.steps; ++k) {
     const Vector b0 = widen(kFloats, chunk.panel + k * kWidth);
     const Vector b1 = widen(kFloats, chunk.panel + k * kWidth + kLanes);
-    const auto magnitude0 = bits_of_vector(hn::Abs(b0));
-    const auto magnitude1 = bits_of_vector(hn::Abs(b1));
     MILANE_UNROLL
     for (int row = 0; row < kRows; ++row) {
       const Vector a = splat(chunk.rows.value[row][k]);
       const float threshold = chunk.rows.threshold[row][k];
-      left[row] = hn::MulAdd(a, kMayDrop ? kept(b0, magnitude0, threshold) : b0, left[row]);
-      right[row] = hn::MulAdd(a, kMayDrop ? kept(b1, magnitude1, threshold) : b1, right[row]);
+      left[row] = hn::MulAdd(a, kMayDrop ? kept(kFloats, b0, threshold) : b0, left[row]);
+      right[row] = hn::MulAdd(a, kMayDrop ? kept(kFloats, b1, threshold) : b1, right[row]);
     }
   }
   const auto rest = [](Vector sum, std::int32_t* units) HWY_ATTR {
@@ -109,10 +124,15 @@ HWY_INLINE float original(float value) {
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(value) & ~1U);
 }
 
-/// One sum over a chunk, a product at a time, for the sign of its first overflow.
-void add_plainly(const Chunk& chunk, int row, std::int64_t column, Sums& sums) {
+/// Settles a sum that left the register during a chunk, and still has its value from before.
+void settle_overflow(const Chunk& chunk, int row, std::int64_t column, bool went_below,
+                     Sums& sums) {
   if (sums.overflow[row][column] != 0) return;
-  Accumulator sum(sums.units[row][column]);
+  const std::int32_t before = sums.units[row][column];
+  // The sign is in doubt only if the chunk is large enough to go above first and then below.
+  const float room = went_below ? 0x3p15F - static_cast<float>(before) * 0x1p-16F : 0x1p32F;
+  Accumulator sum(before);
+  if (chunk.growth < 0.99F * room) sum.add(went_below ? -kInfinity : kInfinity, 1);
   for (std::int64_t k = 0; k < chunk.steps && sum.overflow() == 0; ++k) {
     sum.add(original(chunk.rows.value[row][k]), read(chunk.panel[k * kWidth + column]));
   }
@@ -124,68 +144,64 @@ struct WideRows {
   std::array<std::array<double, kChunk>, kTileRows> threshold;
 };
 
-/// `seen` is the bitwise or of all the partial sums of both vectors.
-HWY_INLINE void rest_wide(const Chunk& chunk, int row, std::int64_t column, Wide left, Wide right,
-                          Wide seen, Sums& sums) {
-  const auto high = hn::ShiftRight<32>(hn::BitCast(kWords, seen));
-  std::array<std::int32_t, 2 * kWideLanes> before;
+HWY_INLINE Wide wake_wide(const std::int32_t* units) {
+  const auto low = hn::PromoteTo(kWords, hn::BitCast(kLowWords, hn::LoadU(kWideInts, units)));
+  return hn::Xor(hn::BitCast(kDoubles, low), hn::Set(kDoubles, kWideZero));
+}
+
+HWY_INLINE void rest_wide(Wide sum, std::int32_t* units) {
+  const auto bits = hn::BitCast(kWords, hn::Xor(sum, hn::Set(kDoubles, kWideZero)));
+  hn::StoreU(hn::BitCast(kWideInts, hn::TruncateTo(kLowWords, bits)), kWideInts, units);
+}
+
+/// `seen` is the bitwise or of all the partial sums.
+HWY_INLINE void rest_checked(const Chunk& chunk, int row, std::int64_t column, Wide sum, Wide seen,
+                             Sums& sums) {
   std::int32_t* units = &sums.units[row][column];
-  std::memcpy(before.data(), units, sizeof(before));
-  const auto rest = [](Wide sum, std::int32_t* to) HWY_ATTR {
-    const Wide scaled = (sum - hn::Set(kDoubles, kWideZero)) * hn::Set(kDoubles, 0x1p16);
-    hn::StoreU(hn::DemoteTo(kWideInts, hn::IfThenZeroElse(hn::IsNaN(sum), scaled)), kWideInts, to);
-  };
-  rest(left, units);
-  rest(right, units + kWideLanes);
-  if (hn::AllTrue(kWords, high == hn::Set(kWords, kWideHighBits))) return;
-  std::array<std::uint64_t, kWideLanes> lanes;
-  hn::StoreU(high, kWords, lanes.data());
-  for (std::int64_t i = 0; i < 2 * kWideLanes; ++i) {
-    if (lanes[i % kWideLanes] == kWideHighBits) continue;
-    units[i] = sums.overflow[row][column + i] != 0 ? 0 : before[i];
-    add_plainly(chunk, row, column + i, sums);
+  const auto high = hn::ShiftRight<32>(hn::BitCast(kWords, seen));
+  const auto left = hn::Not(high == hn::Set(kWords, kWideHighWord));
+  if (hn::AllFalse(kWords, left)) return rest_wide(sum, units);
+  rest_wide(hn::IfThenElse(hn::RebindMask(kDoubles, left), wake_wide(units), sum), units);
+  std::array<std::uint64_t, kWideLanes> words;
+  hn::StoreU(high, kWords, words.data());
+  std::array<std::uint8_t, 8> lanes{};
+  hn::StoreMaskBits(kWords, left, lanes.data());
+  for (unsigned rest = lanes[0]; rest != 0; rest &= rest - 1) {
+    const int lane = std::countr_zero(rest);
+    settle_overflow(chunk, row, column + lane, (words[lane] & kWideBorrow) != 0, sums);
   }
 }
 
-template <int kRows, bool kMayDrop>
+template <int kRows, int kVectors, bool kMayDrop, bool kMayOverflow>
 HWY_INLINE void add_wide_columns(const Chunk& chunk, const WideRows& rows, std::int64_t column,
                                  Sums& sums) {
-  const auto start = [](const std::int32_t* units) HWY_ATTR {
-    const Wide sum = hn::PromoteTo(kDoubles, hn::LoadU(kWideInts, units));
-    return hn::MulAdd(sum, hn::Set(kDoubles, 0x1p-16), hn::Set(kDoubles, kWideZero));
-  };
-  std::array<Wide, kRows> left;
-  std::array<Wide, kRows> right;
-  std::array<Wide, kRows> seen;
+  constexpr int kSums = kRows * kVectors;
+  const auto column_of = [column](int i) { return column + i / kRows * kWideLanes; };
+  std::array<Wide, kSums> sum;
+  std::array<Wide, kSums> seen;
   MILANE_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    seen[row] = left[row] = start(&sums.units[row][column]);
-    right[row] = start(&sums.units[row][column + kWideLanes]);
-  }
-  const hn::Rebind<float, Doubles> floats;
+  for (int i = 0; i < kSums; ++i) seen[i] = sum[i] = wake_wide(&sums.units[i % kRows][column_of(i)]);
   for (std::int64_t k = 0; k < chunk.steps; ++k) {
-    const Half* halves = chunk.panel + k * kWidth + column;
-    const Wide b0 = hn::PromoteTo(kDoubles, widen(floats, halves));
-    const Wide b1 = hn::PromoteTo(kDoubles, widen(floats, halves + kWideLanes));
     MILANE_UNROLL
-    for (int row = 0; row < kRows; ++row) {
-      const Wide a = hn::Set(kDoubles, rows.value[row][k]);
-      const auto factor = [&](Wide b) HWY_ATTR {
-        if constexpr (!kMayDrop) return b;
-        return hn::IfThenZeroElse(hn::Abs(b) < hn::Set(kDoubles, rows.threshold[row][k]), b);
-      };
-      left[row] = hn::MulAdd(a, factor(b0), left[row]);
-      right[row] = hn::MulAdd(a, factor(b1), right[row]);
-      seen[row] = hn::Or3(seen[row], left[row], right[row]);
+    for (int i = 0; i < kSums; ++i) {
+      const hn::Rebind<float, Doubles> floats;
+      Wide b = hn::PromoteTo(kDoubles, widen(floats, chunk.panel + k * kWidth + column_of(i)));
+      if constexpr (kMayDrop) b = kept(kDoubles, b, rows.threshold[i % kRows][k]);
+      sum[i] = hn::MulAdd(hn::Set(kDoubles, rows.value[i % kRows][k]), b, sum[i]);
+      if constexpr (kMayOverflow) seen[i] = hn::Or(seen[i], sum[i]);
     }
   }
   MILANE_UNROLL
-  for (int row = 0; row < kRows; ++row) {
-    rest_wide(chunk, row, column, left[row], right[row], seen[row], sums);
+  for (int i = 0; i < kSums; ++i) {
+    if constexpr (kMayOverflow) {
+      rest_checked(chunk, i % kRows, column_of(i), sum[i], seen[i], sums);
+    } else {
+      rest_wide(sum[i], &sums.units[i % kRows][column_of(i)]);
+    }
   }
 }
 
-template <int kRows, bool kMayDrop>
+template <int kRows, bool kMayDrop, bool kMayOverflow>
 HWY_NOINLINE void add_wide(const Chunk& chunk, Sums& sums) {
   WideRows rows;
   for (int row = 0; row < kRows; ++row) {
@@ -194,27 +210,35 @@ HWY_NOINLINE void add_wide(const Chunk& chunk, Sums& sums) {
       if constexpr (kMayDrop) rows.threshold[row][k] = chunk.rows.threshold[row][k];
     }
   }
-  for (std::int64_t column = 0; column < kWidth; column += 2 * kWideLanes) {
-    add_wide_columns<kRows, kMayDrop>(chunk, rows, column, sums);
+  // Watching for overflow takes a second register for each sum, and AVX2 has only 16.
+  constexpr int kVectors = kMayOverflow && kRows > 2 && kPanelVectors == 2 ? 1 : 2;
+  for (std::int64_t column = 0; column < kWidth; column += kVectors * kWideLanes) {
+    add_wide_columns<kRows, kVectors, kMayDrop, kMayOverflow>(chunk, rows, column, sums);
   }
-  sums.reach = kInfinity;
+}
+
+template <int kRows, bool kMayDrop>
+HWY_INLINE void add_chunk(const Chunk& chunk, Sums& sums) {
+  if (!sums.has_room(chunk.growth)) {
+    add_wide<kRows, kMayDrop, true>(chunk, sums);
+    sums.clear_overflowed();
+  } else if (HWY_NATIVE_FMA && chunk.growth < kNarrowReach) {
+    add_narrow<kRows, kMayDrop>(chunk, sums);
+  } else {
+    add_wide<kRows, kMayDrop, false>(chunk, sums);
+  }
+  sums.reach += chunk.growth;
 }
 
 template <int kRows>
 HWY_NOINLINE void add_tile(const Strip& strip, const RowChunk* rows, Sums& sums) {
   const PanelChunk* summary = strip.summaries;
   for (std::int64_t start = 0; start < strip.depth; start += kChunk, ++rows, ++summary) {
-    const Chunk chunk{*rows, strip.panel + start * kWidth, std::min(kChunk, strip.depth - start)};
+    const Chunk chunk{*rows, strip.panel + start * kWidth, std::min(kChunk, strip.depth - start),
+                      rows->norm * summary->norm};
     const bool may_drop = summary->least < rows->highest_threshold;
-    // By Cauchy and Schwarz, no partial sum of the chunk is larger.
-    const float growth = rows->norm * summary->norm;
-    if (HWY_NATIVE_FMA && growth < kNarrowReach && sums.has_room(growth)) {
-      may_drop ? add_narrow<kRows, true>(chunk, sums) : add_narrow<kRows, false>(chunk, sums);
-      sums.reach += growth;
-    } else {
-      may_drop ? add_wide<kRows, true>(chunk, sums) : add_wide<kRows, false>(chunk, sums);
-      if (sums.overflowed >= kRows * kWidth) return;
-    }
+    may_drop ? add_chunk<kRows, true>(chunk, sums) : add_chunk<kRows, false>(chunk, sums);
+    if (sums.overflowed == kRows * kWidth) return;
   }
 }
 
@@ -255,7 +279,7 @@ HWY_INLINE void write_row(const Sums& sums, int row, Half* data, const Offsets& 
   write_units(sums.units[row].data() + kLanes, halves.data() + kLanes);
   const std::int64_t count = std::min(kWidth, columns.size() - first);
   for (std::int64_t i = 0; sums.overflowed != 0 && i < count; ++i) {
-    const float sign = sums.overflow[row][i];
+    const auto sign = static_cast<float>(sums.overflow[row][i]);
     if (sign != 0) halves[i] = to_half(sign * kInfinity);
   }
   if (count == kWidth && columns.is_contiguous()) {
