@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "cli/commands.h"
+#include "cli/options.h"
 
 namespace milane::cli {
 namespace {
@@ -35,7 +36,7 @@ Command compare_command() {
       .example = "milane compare examples/digits.mil --device sim:m4 --input examples/digits.png",
       .options =
           {
-              {.name = "MODEL", .help = "An .mlpackage, .mlmodelc, .mlmodel, .mil or compiled folder", .required = true},
+              model_option(),
               {.name = "--device", .value = "DEVICE", .help = "The device to judge; by default, sim:m4"},
               {.name = "--against", .value = "DEVICE", .help = "The device that is right; by default, cpu"},
               {.name = "--expect", .value = "FILE", .help = "The right outputs instead, in an .npz or .npy file"},
@@ -45,7 +46,7 @@ Command compare_command() {
               {.name = "--max-error", .value = "E", .help = "The largest absolute error that any element may have"},
               {.name = "--as-is", .help = "Hand the program to the engine without rewriting it"},
               {.name = "--report", .value = "FILE", .help = "Write an HTML page with a plot of the error along the program"},
-              {.name = "--function", .value = "NAME", .help = "The function of a multifunction model"},
+              function_option(),
               {.name = "--threads", .value = "N", .help = "The number of threads; by default, one a core"},
           },
       .run = compare_model};
