@@ -17,7 +17,8 @@ const char* const kTwoByTwo = R"((tensor<fp16, [2, 3]> x2, tensor<fp16, [2, 3]> 
   tensor<fp16, [3, 2]> a = transpose(x = x2, perm = tensor<int32, [2]>([1, 0]));
 } -> (z, a))";
 
-std::vector<Buffer> buffers_for(devices::Driver& driver, const std::vector<devices::DriverPort>& ports) {
+std::vector<Buffer> buffers_for(devices::Driver& driver,
+                                const std::vector<devices::DriverPort>& ports) {
   std::vector<Buffer> buffers;
   for (const devices::DriverPort& port : ports) buffers.push_back(driver.allocate(port.layout));
   return buffers;

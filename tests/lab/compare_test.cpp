@@ -47,7 +47,8 @@ TEST(Compare, NamesAFaultAsIsThatLoweringAvoids) {
       program_of({"a = floor(x = x)", "b = mul(x = a, y = fp16(2.0))", "y = relu(x = b)"});
   EXPECT_TRUE(compare(program, with_x({1, 2, 3, 4}, {.device = "sim:m5"})).passed());
 
-  const CompareResult result = compare(program, with_x({1, 2, 3, 4}, {.device = "sim:m5", .as_is = true}));
+  const CompareResult result =
+      compare(program, with_x({1, 2, 3, 4}, {.device = "sim:m5", .as_is = true}));
   EXPECT_FALSE(result.passed()) << "the cosine is 1, but the scale is wrong";
   ASSERT_EQ(result.origins.size(), 1);
   EXPECT_EQ(result.origins[0].kind, "drift");
@@ -116,7 +117,8 @@ TEST(Compare, FollowsALongProgramWithFusionsAndState) {
 }
 
 TEST(Compare, ReportsAsJson) {
-  const CompareResult result = compare(program_of({"y = exp(x = x)"}), with_x({0, 1, 2, 12}, {.as_is = true}));
+  const CompareResult result =
+      compare(program_of({"y = exp(x = x)"}), with_x({0, 1, 2, 12}, {.as_is = true}));
   const Json json = parse_json(result.json(), "the report");
   EXPECT_EQ(json["outputs"][0]["name"], "y");
   EXPECT_EQ(json["origins"][0]["kind"], "inf");

@@ -77,7 +77,7 @@ class Page(HTMLParser):
 
 @pytest.fixture
 def browse(tmp_path):
-    """Loads a file in headless Chromium and gives its `Page`. Any console message fails the test."""
+    """Loads a file in headless Chromium, as a `Page`. Any console message fails the test."""
     chromium = shutil.which("chromium")
     if chromium is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not installed")

@@ -126,7 +126,7 @@ def test_conv(emulate, tmp_path, chip, batch, published):
         assert relative_error(y[0], convolve(x[0], w)) == pytest.approx(published, rel=1e-12, abs=0)
 
 
-# The published references of the next two were computed in fp32, which limits the agreement.
+# The published references of the next two round to fp32 between layers, and ours do not.
 @pytest.mark.parametrize(
     ("chip", "inputs", "channels", "depth", "published"),
     [
@@ -146,8 +146,7 @@ def test_conv_stack(emulate, tmp_path, chip, inputs, channels, depth, published)
         y = text.op("relu", shape, x=text.conv(y, shape, w))
         reference = np.maximum(convolve(reference, w), 0)
     y = emulate(text.save(tmp_path, y), chip, x.astype(np.float16), "--as-is")
-    print("AG",relative_error(y[0], reference)/published-1)
-    assert relative_error(y[0], reference) == pytest.approx(published, rel=1e-4)
+    assert relative_error(y[0], reference) == pytest.approx(published, rel=2e-6)
 
 
 @pytest.mark.parametrize(
@@ -160,8 +159,7 @@ def test_stencil(emulate, tmp_path, chip, published):
     for _ in range(32):
         y, reference = text.conv(y, x.shape, w), convolve(reference, w)
     y = emulate(text.save(tmp_path, y), chip, x.astype(np.float16), "--as-is")
-    print("AG",relative_error(y[0], reference)/published-1)
-    assert relative_error(y[0], reference) == pytest.approx(published, rel=1e-3)
+    assert relative_error(y[0], reference) == pytest.approx(published, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -178,7 +176,12 @@ def test_attention_with_biases(emulate, tmp_path, chip, length, published, agree
     w = [g.standard_normal((768, 768)).astype(np.float32) * (1 / np.sqrt(768)) for _ in range(4)]
     b = [g.standard_normal((1, 768)).astype(np.float32) * 0.01 for _ in range(4)]
     x = g.standard_normal((length, 768)).astype(np.float32)
-    text, split, heads, square = Text(x.shape), (length, 12, 64), (12, length, 64), (12, *[length] * 2)
+    text, split, heads, square = (
+        Text(x.shape),
+        (length, 12, 64),
+        (12, length, 64),
+        (12, *[length] * 2),
+    )
 
     def project(name, i):
         product = text.op("matmul", x.shape, x=name, y=w[i], transpose_y=True)
@@ -189,16 +192,22 @@ def test_attention_with_biases(emulate, tmp_path, chip, length, published, agree
         return text.op("transpose", heads, x=rows, perm=[1, 0, 2])
 
     q, k, v = (by_head(project("x", i)) for i in range(3))
-    scores = text.op("mul", square, x=text.op("matmul", square, x=q, y=k, transpose_y=True), y=0.125)
+    scores = text.op(
+        "mul", square, x=text.op("matmul", square, x=q, y=k, transpose_y=True), y=0.125
+    )
     mixed = text.op("matmul", heads, x=text.op("softmax", square, x=scores, axis=-1), y=v)
     rows = text.op("transpose", split, x=mixed, perm=[1, 0, 2])
-    model = text.save(tmp_path, project(text.op("reshape", x.shape, x=rows, shape=list(x.shape)), 3))
+    model = text.save(
+        tmp_path, project(text.op("reshape", x.shape, x=rows, shape=list(x.shape)), 3)
+    )
 
     q, k, v = ((x @ w[i].T + b[i]).reshape(split).transpose(1, 0, 2) for i in range(3))
     e = np.exp(q @ k.transpose(0, 2, 1) / 8)
     mixed = (e / e.sum(-1, keepdims=True) @ v).transpose(1, 0, 2).reshape(x.shape)
     y = emulate(model, chip, x.astype(np.float16), "--as-is")
-    assert relative_error(y, mixed @ w[3].T + b[3]) == pytest.approx(published, rel=agreement, abs=0)
+    assert relative_error(y, mixed @ w[3].T + b[3]) == pytest.approx(
+        published, rel=agreement, abs=0
+    )
 
 
 @pytest.mark.parametrize(

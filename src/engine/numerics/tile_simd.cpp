@@ -57,7 +57,8 @@ struct Sums {
   /// A sum that has overflowed runs on unseen, and had better not do so again.
   void clear_overflowed() {
     for (int row = 0; row < kTileRows; ++row) {
-      for (std::int64_t i = 0; i < kWidth; ++i) units[row][i] = overflow[row][i] != 0 ? 0 : units[row][i];
+      for (std::int64_t i = 0; i < kWidth; ++i)
+        units[row][i] = overflow[row][i] != 0 ? 0 : units[row][i];
     }
   }
 
@@ -180,7 +181,8 @@ HWY_INLINE void add_wide_columns(const Chunk& chunk, const WideRows& rows, std::
   std::array<Wide, kSums> sum;
   std::array<Wide, kSums> seen;
   MILANE_UNROLL
-  for (int i = 0; i < kSums; ++i) seen[i] = sum[i] = wake_wide(&sums.units[i % kRows][column_of(i)]);
+  for (int i = 0; i < kSums; ++i)
+    seen[i] = sum[i] = wake_wide(&sums.units[i % kRows][column_of(i)]);
   for (std::int64_t k = 0; k < chunk.steps; ++k) {
     MILANE_UNROLL
     for (int i = 0; i < kSums; ++i) {

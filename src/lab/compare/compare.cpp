@@ -1,6 +1,9 @@
 #include "milane/compare.h"
 
 #include <algorithm>
+#include <optional>
+#include <set>
+#include <span>
 
 #include "base/fail.h"
 #include "base/file.h"
@@ -49,7 +52,8 @@ NamedTensors expected_outputs(const CompareOptions& options, const std::vector<P
   NamedTensors expected = options.expected;
   const fs::path& path = options.expected_file;
   if (extension_of(path) == ".npy") {
-    if (ports.size() != 1) fail("the model has {} outputs, and an .npy file holds one", ports.size());
+    if (ports.size() != 1)
+      fail("the model has {} outputs, and an .npy file holds one", ports.size());
     expected[ports[0].name] = formats::read_npy(path);
   } else if (!path.empty()) {
     expected.merge(formats::read_npz(path));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "base/text.h"
 
@@ -37,7 +38,8 @@ Difference difference_between(std::span<const T> actual, std::span<const T> refe
   }
   if (error > 0) {
     difference.relative_error = std::sqrt(error / (right > 0 ? right : own));
-    difference.cosine = dot == 0 ? 0 : std::clamp(dot / std::sqrt(own) / std::sqrt(right), -1.0, 1.0);
+    difference.cosine =
+        dot == 0 ? 0 : std::clamp(dot / std::sqrt(own) / std::sqrt(right), -1.0, 1.0);
   }
   if (difference.non_finite > 0) {
     difference.max_error = difference.relative_error = std::numeric_limits<double>::infinity();
@@ -52,7 +54,8 @@ Shape without_unit_axes(Shape shape) {
 
 std::string broken_bound(const Difference& difference, DType dtype, const CompareOptions& options) {
   if (difference.non_finite > 0) {
-    return fmt::format("inf or NaN on one side only, in {}", plural(difference.non_finite, "element"));
+    return fmt::format("inf or NaN on one side only, in {}",
+                       plural(difference.non_finite, "element"));
   }
   const bool usual = !options.min_cosine && !options.max_error;
   if (dtype == DType::string || (usual && !is_float(dtype))) {

@@ -69,11 +69,10 @@ void measure_stretch(const mil::Function& function, Stretch stretch, const Sampl
 }
 
 std::string drift_message(const CompareResult::Op& op) {
-  return fmt::format("drift begins at '{}' ({}): its relative error is {:.2g}, {}: {:.2g} is its "
-                     "own and {:.2g} inherited",
-                     op.name, op.kind, op.difference.relative_error,
-                     op.own_error >= op.inherited_error ? "mostly made here" : "mostly from before",
-                     op.own_error, op.inherited_error);
+  return fmt::format(
+      "drift begins at '{}' ({}): its relative error is {:.2g}, of which {:.2g} is its "
+      "own and {:.2g} inherited",
+      op.name, op.kind, op.difference.relative_error, op.own_error, op.inherited_error);
 }
 
 std::string non_finite_message(const CompareResult::Op& op, std::string_view what) {
@@ -109,8 +108,8 @@ std::vector<MeasuredOp> measure_ops(const mil::Function& function, const Sampler
   Stretch stretch;
   for (const mil::Op* op : function.body.ops) {
     // An op that may be fused with the one before stays in its stretch.
-    if (stretch.is_full() && (!engine::is_listed(op->kind, "add mul") ||
-                              stretch.seen.size() > kValuesInStretch + 16)) {
+    if (stretch.is_full() &&
+        (!engine::is_listed(op->kind, "add mul") || stretch.seen.size() > kValuesInStretch + 16)) {
       measure_stretch(function, std::exchange(stretch, {}), samplers, measured);
     }
     mil::for_each_operand(*op, [&](const mil::Value& value) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "lab/html.h"
@@ -38,7 +39,8 @@ std::vector<std::string> remarks_on(const CompareResult& result) {
         "Core ML would likely leave the engine idle; --route direct compares the program as "
         "`milane compile` lowers it.");
   }
-  if (!result.why_no_ops.empty()) remarks.push_back("The ops were not compared: " + result.why_no_ops);
+  if (!result.why_no_ops.empty())
+    remarks.push_back("The ops were not compared: " + result.why_no_ops);
   return remarks;
 }
 
@@ -67,7 +69,7 @@ Table op_table(const CompareResult& result, const std::vector<std::size_t>& indi
     const CompareResult::Op& op = result.ops[index];
     table.push_back({std::to_string(index), op.name, op.kind, figure(op.own_error),
                      figure(op.inherited_error), figure(op.difference.relative_error),
-                     op.location.text()});
+                     fs::path(op.location.text()).filename().string()});
   }
   return table;
 }
@@ -78,7 +80,8 @@ std::vector<std::size_t> worst_ops(const CompareResult& result, std::size_t most
   for (std::size_t i = 0; i < result.ops.size(); ++i) {
     if (result.ops[i].own_error > 0) indices.push_back(i);
   }
-  std::ranges::sort(indices, {}, [&](std::size_t i) { return std::pair(-result.ops[i].own_error, i); });
+  std::ranges::sort(indices, {},
+                    [&](std::size_t i) { return std::pair(-result.ops[i].own_error, i); });
   indices.resize(std::min(most, indices.size()));
   return indices;
 }
@@ -115,7 +118,8 @@ std::string CompareResult::text() const {
   std::string text = summary_of(*this) + "\n\n" + format_table(output_table(*this));
   for (const Origin& origin : origins) text += "\n" + origin.diagnostic.text();
   if (const auto worst = worst_ops(*this, kWorstOpsInText); !worst.empty()) {
-    text += "\nThe ops with the largest error of their own:\n" + format_table(op_table(*this, worst));
+    text +=
+        "\nThe ops with the largest error of their own:\n" + format_table(op_table(*this, worst));
   }
   for (const std::string& remark : remarks_on(*this)) text += "\n" + remark + "\n";
   return printable(text + "\n" + verdict_of(*this) + "\n");
@@ -123,8 +127,13 @@ std::string CompareResult::text() const {
 
 std::string CompareResult::json() const {
   Json json = json_report();
-  json.update({{"passed", passed()}, {"device", device}, {"against", against}, {"route", route},
-               {"as_is", as_is}, {"seeded", seeded}, {"engine_share", engine_share}});
+  json.update({{"passed", passed()},
+               {"device", device},
+               {"against", against},
+               {"route", route},
+               {"as_is", as_is},
+               {"seeded", seeded},
+               {"engine_share", engine_share}});
   for (const char* list : {"outputs", "origins", "ops"}) json[list] = Json::array();
   for (const Output& output : outputs) {
     json["outputs"].push_back(with_difference({{"name", output.name},
@@ -166,7 +175,8 @@ std::string CompareResult::html() const {
   page.table(op_table(*this, worst_ops(*this, kWorstOpsInPage)));
   std::vector<std::size_t> first(std::min(ops.size(), kOpsInPage));
   for (std::size_t i = 0; i < first.size(); ++i) first[i] = i;
-  page.heading(first.size() < ops.size() ? fmt::format("The first {} ops", first.size()) : "All ops");
+  page.heading(first.size() < ops.size() ? fmt::format("The first {} ops", first.size())
+                                         : "All ops");
   page.table(op_table(*this, first));
   return page.html();
 }

@@ -54,7 +54,7 @@ Samples sample_by_outputs(const mil::Function& function, const ModelOptions& dev
   for (const mil::Op* op : function.body.ops) {
     if (outputs.size() == wanted.size()) break;
     r.b.draft().origin = mil::Draft::Origin{op->location, op->kind};
-    widen && can_widen(*op) ? copy_widened(*op, r) : copy_as_declared(*op, r);
+    widen&& can_widen(*op) ? copy_widened(*op, r) : copy_as_declared(*op, r);
     for (const mil::Value* result : op->results) {
       if (wanted.contains(result->id)) outputs.emplace_back(wanted_name(result->id), r[*result]);
       if (!given.contains(result->id)) continue;
