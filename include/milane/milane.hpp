@@ -6,6 +6,7 @@
 #include "milane/buffer.h"
 #include "milane/builder.h"
 #include "milane/check.h"
+#include "milane/compare.h"
 #include "milane/diagnostic.h"
 #include "milane/error.h"
 #include "milane/estimate.h"

@@ -21,6 +21,7 @@ h1 { font-size: 1.5rem; overflow-wrap: anywhere; }
 h2 { font-size: 1.1rem; margin-top: 2rem; }
 pre, .good, .bad { padding: .7rem 1rem; background: var(--panel); border-radius: 4px; }
 pre, .table { overflow-x: auto; font-size: 13px; }
+pre { white-space: pre-wrap; }
 .good { color: var(--good); font-weight: 600; }
 .bad { color: var(--bad); font-weight: 600; }
 table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }

@@ -19,6 +19,8 @@ using Table = std::vector<std::vector<std::string>>;
 constexpr std::size_t kWorstOpsInText = 5;
 constexpr std::size_t kWorstOpsInPage = 15;
 constexpr std::size_t kOpsInPage = 2000;
+// Below this lies only the rounding of fp32.
+constexpr double kPlotFloor = 1e-6;
 
 std::string figure(double value) { return fmt::format("{:.3g}", value); }
 
@@ -93,7 +95,8 @@ lab::Plot error_plot(const CompareResult& result) {
   for (std::size_t i = 0; i < result.ops.size(); ++i) {
     const CompareResult::Op& op = result.ops[i];
     const auto x = static_cast<double>(i);
-    plot.series[0].points.push_back({x, op.difference.relative_error});
+    plot.series[0].points.push_back({x, std::max(op.difference.relative_error, kPlotFloor)});
+    if (op.own_error < kPlotFloor) continue;
     plot.series[1].points.push_back(
         {x, op.own_error, fmt::format("{} ({}): {}", op.name, op.kind, figure(op.own_error))});
   }
@@ -170,7 +173,7 @@ std::string CompareResult::html() const {
   page.plot(error_plot(*this));
   page.paragraph(
       "An op's own error is measured against the right answer for the operands that it had. An "
-      "infinite error is drawn at the top edge, and an error of zero is not drawn.");
+      "infinite error is drawn at the top edge, and the plot ends at 1e-06.");
   page.heading("The ops with the largest error of their own");
   page.table(op_table(*this, worst_ops(*this, kWorstOpsInPage)));
   std::vector<std::size_t> first(std::min(ops.size(), kOpsInPage));

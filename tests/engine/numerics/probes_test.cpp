@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "engine/numerics/emulate.h"
+#include "support/emulate.h"
 
 namespace milane::testing {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 #include "engine/numerics/curves.h"
-#include "engine/numerics/emulate.h"
+#include "support/emulate.h"
 #include "engine/numerics/runs.h"
 #include "kernels/simd/machine.h"
 

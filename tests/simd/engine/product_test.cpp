@@ -3,7 +3,7 @@
 
 #include "base/random.h"
 #include "engine/numerics/accumulator.h"
-#include "engine/numerics/emulate.h"
+#include "support/emulate.h"
 #include "kernels/simd/machine.h"
 
 namespace milane::testing {
@@ -77,7 +77,7 @@ Tensor hard_operand(Random& random, const Shape& shape, double deviation, bool w
   return tensor;
 }
 
-TEST(Product, GivesTheBitsOfTheAccumulatorOnEveryInstructionSet) {
+TEST(ExactProduct, GivesTheBitsOfTheAccumulatorOnEveryInstructionSet) {
   const std::vector<double> deviations{1e-4, 0.004, 0.05, 1, 1.4, 8, 50, 300};
   for (const std::string& target : kernels::simd::targets()) {
     kernels::simd::use_target(target);
@@ -98,7 +98,7 @@ TEST(Product, GivesTheBitsOfTheAccumulatorOnEveryInstructionSet) {
   kernels::simd::use_target(kernels::simd::targets().front());
 }
 
-TEST(Product, SharesLargeWorkBetweenThreads) {
+TEST(ExactProduct, SharesLargeWorkBetweenThreads) {
   Random random(4);
   for (const std::int64_t rows : {2, 70}) {
     const Tensor x = random.normal(DType::fp16, {rows, 96});
@@ -108,7 +108,7 @@ TEST(Product, SharesLargeWorkBetweenThreads) {
   }
 }
 
-TEST(Product, OverflowsThroughManySmallProducts) {
+TEST(ExactProduct, OverflowsThroughManySmallProducts) {
   std::vector<float> x(44000, 1);
   std::fill(x.begin() + 32768, x.end(), -1);
   const Tensor ones = Tensor::full(DType::fp16, {1, 44000}, 1);
@@ -138,7 +138,7 @@ void expect_as_defined(std::string_view kind, const Operands& operands,
       is_close(emulate(b, b.op(kind, mixed), inputs, chip), evaluate(kind, operands)[0], 0, 0));
 }
 
-TEST(Product, MultipliesMatricesInEveryArrangement) {
+TEST(ExactProduct, MultipliesMatricesInEveryArrangement) {
   Random random(5);
   const std::vector<std::pair<Shape, Shape>> batches{
       {{}, {}}, {{3}, {}}, {{}, {2}}, {{2, 1}, {1, 3}}, {{5}, {5}}};
@@ -161,7 +161,7 @@ TEST(Product, MultipliesMatricesInEveryArrangement) {
   }
 }
 
-TEST(Product, ConvolvesWithEveryGeometry) {
+TEST(ExactProduct, ConvolvesWithEveryGeometry) {
   Random random(6);
   for (int trial = 0; trial < 90; ++trial) {
     const bool transposed = trial % 2 != 0;
@@ -193,7 +193,7 @@ TEST(Product, ConvolvesWithEveryGeometry) {
   }
 }
 
-TEST(Product, WinogradIsExactOnWholeNumbers) {
+TEST(ExactProduct, WinogradIsExactOnWholeNumbers) {
   Random random(7);
   for (const std::int64_t width : {3, 6, 9}) {
     for (const char* padding : {"same", "valid"}) {
@@ -207,7 +207,7 @@ TEST(Product, WinogradIsExactOnWholeNumbers) {
   }
 }
 
-TEST(Product, WinogradRoundsSumsOfNeighboursFromM5) {
+TEST(ExactProduct, WinogradRoundsSumsOfNeighboursFromM5) {
   // The middle tap alone is 1. Winograd takes (2050 + 2047) / 2, as 2048 + 1 is rounded.
   const Tensor x = halves({1, 1, 3, 4}, {0, 0, 0, 0, 0, 1, 2048, 0, 0, 0, 0, 0});
   const Operands weight{{"weight", halves({1, 1, 3, 3}, {0, 0, 0, 0, 1, 0, 0, 0, 0})}};
@@ -215,7 +215,7 @@ TEST(Product, WinogradRoundsSumsOfNeighboursFromM5) {
   EXPECT_THAT(emulate("conv", x, weight, "m5").to_vector<float>(), ElementsAre(1.5, 2048));
 }
 
-TEST(Product, ComputesEinsum) {
+TEST(ExactProduct, ComputesEinsum) {
   Random random(8);
   for (const auto& [equation, first, second] :
        {std::tuple{"nchw,nwhu->nchu", Shape{2, 5, 3, 4}, Shape{2, 4, 3, 9}},
@@ -232,7 +232,7 @@ TEST(Product, ComputesEinsum) {
   }
 }
 
-TEST(Product, AnAddedConstantJoinsTheAccumulator) {
+TEST(ExactProduct, AnAddedConstantJoinsTheAccumulator) {
   // 2048 + 1 alone would round to 2050, and 2050 + 1 to 2052.
   const auto sum_with = [](const Tensor& addend) {
     Builder b;
