@@ -3,9 +3,9 @@
 
 #include "base/random.h"
 #include "engine/numerics/curves.h"
-#include "support/emulate.h"
 #include "engine/numerics/runs.h"
 #include "kernels/simd/machine.h"
+#include "support/emulate.h"
 
 namespace milane::testing {
 namespace {

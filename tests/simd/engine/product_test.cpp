@@ -3,8 +3,8 @@
 
 #include "base/random.h"
 #include "engine/numerics/accumulator.h"
-#include "support/emulate.h"
 #include "kernels/simd/machine.h"
+#include "support/emulate.h"
 
 namespace milane::testing {
 namespace {
