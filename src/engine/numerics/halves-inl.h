@@ -21,7 +21,7 @@ HWY_INLINE hn::Vec<Tag> widen(Tag floats, const Half* from) {
   const hn::Rebind<hwy::float16_t, Tag> halves;
   const auto value =
       hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
-  if constexpr (HWY_ARCH_X86 ? HWY_TARGET > HWY_AVX2 : HWY_TARGET >= HWY_EMU128) {
+  if constexpr (!kNativeHalves) {
     // With no instruction for it, Highway reads an infinity as 65536, and a NaN as more.
     const auto infinity = hn::Set(floats, kInfinity);
     const auto top = hn::Set(floats, 0x1p16F);
