@@ -15,12 +15,15 @@ Tensor parse_array(const std::string& header, std::string_view data) {
 
 TEST(Numpy, ReadsFortranOrderAndBigEndian) {
   using namespace std::string_view_literals;
-  const Tensor array = parse_array("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }", "\0\1\0\4\0\2\0\5\0\3\1\0"sv);
+  const Tensor array = parse_array("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }",
+                                   "\0\1\0\4\0\2\0\5\0\3\1\0"sv);
   EXPECT_EQ(array, ints({2, 3}, {1, 2, 3, 4, 5, 256}).to(DType::int16));
 }
 
 TEST(Numpy, AnArchiveKeepsEveryTensor) {
-  const NamedTensors tensors{{"a/b", halves({2, 1}, {1, -2})}, {"flag", Tensor::scalar(DType::boolean, 1)}, {"none", Tensor(DType::int64, {0, 3})},
+  const NamedTensors tensors{{"a/b", halves({2, 1}, {1, -2})},
+                             {"flag", Tensor::scalar(DType::boolean, 1)},
+                             {"none", Tensor(DType::int64, {0, 3})},
                              {"wörter", Tensor::from_strings({3}, {"", "é€", "\U0001F600 long"})}};
   const TemporaryFolder folder;
   formats::write_npz(folder / "a.npz", tensors);
@@ -29,7 +32,10 @@ TEST(Numpy, AnArchiveKeepsEveryTensor) {
   EXPECT_TRUE(formats::read_npz(folder / "empty.npz").empty());
 
   const Tensor file = map_file(folder / "a.npz");
-  EXPECT_GT(count_refused_damage(as_text(file.bytes()), [](std::string_view bytes) { formats::parse_npz(as_bytes(bytes)); }), 100);
+  EXPECT_GT(
+      count_refused_damage(as_text(file.bytes()),
+                           [](std::string_view bytes) { formats::parse_npz(as_bytes(bytes)); }),
+      100);
 }
 
 TEST(Numpy, WidensWhatNumpyLacks) {
@@ -39,7 +45,10 @@ TEST(Numpy, WidensWhatNumpyLacks) {
 
 TEST(Numpy, RefusesBeforeAllocating) {
   const auto refusal = [](const std::string& descr, const std::string& shape) {
-    return error_of([&] { parse_array("{'descr': " + descr + ", 'fortran_order': False, 'shape': " + shape + "}", "1234"); });
+    return error_of([&] {
+      parse_array("{'descr': " + descr + ", 'fortran_order': False, 'shape': " + shape + "}",
+                  "1234");
+    });
   };
   EXPECT_THAT(refusal("'<f4'", "(1000000000000,)"), HasSubstr("cut short"));
   EXPECT_THAT(refusal("'<f4'", "(-1,)"), HasSubstr("length '-1'"));
@@ -50,7 +59,8 @@ TEST(Numpy, RefusesBeforeAllocating) {
 
 TEST(Numpy, AnArchiveExpandsOnlyToTheLimit) {
   const TemporaryFolder folder;
-  formats::write_npz(folder / "a.npz", {{"a", Tensor(DType::uint8, {600})}, {"b", Tensor(DType::uint8, {600})}});
+  formats::write_npz(folder / "a.npz",
+                     {{"a", Tensor(DType::uint8, {600})}, {"b", Tensor(DType::uint8, {600})}});
   const std::uint64_t before = limit(Limit::archive_bytes);
   set_limit(Limit::archive_bytes, 1000);
   EXPECT_THAT(error_of([&] { formats::read_npz(folder / "a.npz"); }), HasSubstr("archive-bytes"));

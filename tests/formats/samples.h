@@ -11,7 +11,8 @@ namespace milane::testing {
 
 /// A program of one function with this body, from "x" to "y".
 inline std::string program_of(std::string_view body) {
-  return "program(1.3)\n{\nfunc main<ios18>(tensor<fp16, [2]> x) {\n" + std::string(body) + "\n} -> (y);\n}\n";
+  return "program(1.3)\n{\nfunc main<ios18>(tensor<fp16, [2]> x) {\n" + std::string(body) +
+         "\n} -> (y);\n}\n";
 }
 
 /// Uses most of the language: two functions, flexible shapes, an image, state, blocks that share

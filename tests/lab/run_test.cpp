@@ -1,6 +1,7 @@
 #include "milane/run.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/json.h"
 #include "formats/numpy.h"
@@ -28,7 +29,8 @@ Program running_total(double step) {
 #ifdef MILANE_WITH_IMAGES
 TEST(Run, TheExampleReadsPi) {
   for (const char* device : {"cpu", "sim:m1"}) {
-    const RunResult result = run(digits_example("mil"), {.model = {.device = device}, .inputs = {digits_example("png")}});
+    const RunResult result = run(digits_example("mil"),
+                                 {.model = {.device = device}, .inputs = {digits_example("png")}});
     EXPECT_THAT(result.text(), HasSubstr("3 1 4 1 5 9 2 6")) << device;
   }
 }
@@ -38,8 +40,11 @@ TEST(Run, RepeatsWithStateAndWritesItsFiles) {
   const TemporaryFolder folder;
   running_total(1).save(folder / "a.mil");
   formats::write_npy(folder / "x=1.npy", Tensor::scalar(DType::fp64, 2.5));
-  const RunResult result = run(folder / "a.mil", {.model = {.device = "cpu"}, .inputs = {"x=" + (folder / "x=1.npy").string()},
-                                                  .output = folder / "out.npz", .trace = folder / "t.json", .repeat = 4});
+  const RunResult result = run(folder / "a.mil", {.model = {.device = "cpu"},
+                                                  .inputs = {"x=" + (folder / "x=1.npy").string()},
+                                                  .output = folder / "out.npz",
+                                                  .trace = folder / "t.json",
+                                                  .repeat = 4});
   EXPECT_EQ(formats::read_npz(folder / "out.npz").at("sum"), halves({1}, {10}));
   EXPECT_THAT(result.text(), AllOf(HasSubstr("4 runs"), HasSubstr("p99")));
   EXPECT_EQ(parse_json(result.json(), "")["outputs"][0]["max"], 10);
@@ -55,7 +60,8 @@ TEST(Run, ABadInputNamesWhatWasExpectedAndWritesNothing) {
   const std::string arrays = folder / "in.npz";
   const auto refusal = [&](const NamedTensors& given, const std::vector<std::string>& specs) {
     formats::write_npz(arrays, given);
-    return error_of([&] { run(folder / "a.mil", {.inputs = specs, .output = folder / "out.npz"}); });
+    return error_of(
+        [&] { run(folder / "a.mil", {.inputs = specs, .output = folder / "out.npz"}); });
   };
   const Tensor one = halves({1}, {1});
   EXPECT_THAT(refusal({}, {arrays}), HasSubstr("'x' is missing"));
@@ -72,9 +78,11 @@ TEST(SeededInputs, SuitWhatTheyFeed) {
   const Var ids = b.reshape(b.input("ids", DType::int32, {1, 400}), {400});
   b.input("attention_mask", DType::int32, {1, 3});
   b.input("position_ids", DType::int32, {1, 3});
-  const Program program = b.build({{"rows", b.op("gather", {{"x", table}, {"indices", ids}})},
-                                   {"level", b.unary("log", b.input("power", DType::fp32, {99}) + 1e-7)}});
-  const NamedTensors inputs = lab::seeded_inputs(program.inputs(), program.module().function().get());
+  const Program program =
+      b.build({{"rows", b.op("gather", {{"x", table}, {"indices", ids}})},
+               {"level", b.unary("log", b.input("power", DType::fp32, {99}) + 1e-7)}});
+  const NamedTensors inputs =
+      lab::seeded_inputs(program.inputs(), program.module().function().get());
   const std::span<const std::int32_t> drawn = inputs.at("ids").values<std::int32_t>();
   EXPECT_EQ(*std::min_element(drawn.begin(), drawn.end()), 0);
   EXPECT_EQ(*std::max_element(drawn.begin(), drawn.end()), 49);
@@ -103,10 +111,12 @@ TEST(Inspect, ShowsOnlyWhatDiffers) {
   running_total(1).save(folder / "a.mlpackage");
   running_total(2).save(folder / "b.mil");
   EXPECT_EQ(inspect(folder / "a.mil", {folder / "a.mlpackage"}).text(), "no differences\n");
-  EXPECT_THAT(inspect(folder / "a.mil", {folder / "b.mil"}).text(), HasSubstr(".y: fp16(1) -> fp16(2)\n1 difference\n"));
+  EXPECT_THAT(inspect(folder / "a.mil", {folder / "b.mil"}).text(),
+              HasSubstr(".y: fp16(1) -> fp16(2)\n1 difference\n"));
   write_file(folder / "c.hwx", "foreign");
   EXPECT_THAT(inspect(folder / "c.hwx").fault(), HasSubstr("stopped at offset 0x0"));
-  EXPECT_THAT(error_of([&] { inspect(folder / "a.mil", {folder / "c.hwx"}); }), HasSubstr("cannot compare"));
+  EXPECT_THAT(error_of([&] { inspect(folder / "a.mil", {folder / "c.hwx"}); }),
+              HasSubstr("cannot compare"));
 }
 
 TEST(Inspect, ListsACompileCache) {
@@ -121,7 +131,9 @@ TEST(Inspect, ListsACompileCache) {
     const Inspection inspection = inspect(path);
     const Json bundles = parse_json(inspection.json(), "")["bundles"];
     ASSERT_EQ(bundles.size(), 2);
-    EXPECT_EQ(bundles[0].dump(), R"({"app":"org.app\u001b","os_build":"24A446","chip":"H16G","bytes":8,"back_ends":["ane","cpu"],"name":"K1"})");
+    EXPECT_EQ(
+        bundles[0].dump(),
+        R"({"app":"org.app\u001b","os_build":"24A446","chip":"H16G","bytes":8,"back_ends":["ane","cpu"],"name":"K1"})");
     EXPECT_EQ(bundles[1]["back_ends"][0], "gpu");
     EXPECT_EQ(bundles[1]["bytes"], 3);
     EXPECT_EQ(inspection.text().find('\x1b'), std::string::npos);

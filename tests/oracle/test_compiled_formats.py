@@ -8,7 +8,10 @@ import pytest
 
 # These two were compiled from an earlier edit of the description than the one beside them: the
 # registers of their tasks, which the test checks too, agree with their ports.
-EDITED_SINCE = {"h13-gemm-early": {"InputChannels": 64, "OutputChannels": 64}, "h13-relu": {"InputWidth": 77}}
+EDITED_SINCE = {
+    "h13-gemm-early": {"InputChannels": 64, "OutputChannels": 64},
+    "h13-relu": {"InputWidth": 77},
+}
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +27,10 @@ def described_ports(network, edits):
     def shape_of(name):
         unit = network[name] | {k: v for k, v in edits.items() if k in network[name]}
         if "Bottom" not in unit:
-            return [unit.get("BatchSize", 1), *(unit[f"Input{axis}"] for axis in ("Channels", "Height", "Width"))]
+            return [
+                unit.get("BatchSize", 1),
+                *(unit[f"Input{axis}"] for axis in ("Channels", "Height", "Width")),
+            ]
         below = [shape_of(name) for name in np.atleast_1d(unit["Bottom"])]
         n, c, h, w = below[0]
         joined = sum(shape[1] for shape in below) if unit.get("Type") == "Concat" else c
@@ -41,9 +47,17 @@ def test_ports_agree_with_the_description(milane, folder):
         assert program["chip"] == "H13 (M1)" and "zin_ane_compiler v4.2.1" in program["banner"]
         assert program["tasks"]
         if len(program["tasks"]) == 1:
-            fields = {k: v for r in program["tasks"][0]["registers"] for k, v in r.get("fields", {}).items()}
+            fields = {
+                k: v
+                for r in program["tasks"][0]["registers"]
+                for k, v in r.get("fields", {}).items()
+            }
             assert program["ports"][0]["shape"][1:] == [fields["Cin"], fields["Hin"], fields["Win"]]
-            assert program["ports"][-1]["shape"][1:] == [fields["Cout"], fields["Hout"], fields["Wout"]]
+            assert program["ports"][-1]["shape"][1:] == [
+                fields["Cout"],
+                fields["Hout"],
+                fields["Wout"],
+            ]
         if path.with_suffix(".plist").exists():
             network = plistlib.loads(path.with_suffix(".plist").read_bytes())["net"]
             ports = {p["name"]: (p["direction"], p["shape"]) for p in program["ports"]}
@@ -58,9 +72,15 @@ def test_fields_lie_where_the_compiler_puts_them(milane, folder):
     bits = int.from_bytes(path.read_bytes()[task["offset"] :][: task["bytes"]], "little")
     published = {
         name.split(".", 1)[1]: bits >> (8 * byte + bit) & ((1 << count) - 1)
-        for name, (byte, bit, count) in json.loads((folder / "h13-register-fields.json").read_text())
+        for name, (byte, bit, count) in json.loads(
+            (folder / "h13-register-fields.json").read_text()
+        )
     }
-    ours = {f"{r['name']}.{k}": v for r in task["header"] + task["registers"] for k, v in r.get("fields", {}).items()}
+    ours = {
+        f"{r['name']}.{k}": v
+        for r in task["header"] + task["registers"]
+        for k, v in r.get("fields", {}).items()
+    }
     both = ours.keys() & published.keys()
     assert len(both) > 200
     assert {name: ours[name] for name in both} == {name: published[name] for name in both}
@@ -72,15 +92,31 @@ def test_the_sigmoid_table_is_the_emulators(milane, folder, tmp_path):
     left_slope, left_intercept, right_slope, right_intercept = np.float16(table["tails"])
     tails = np.float16([-9.5, -8.5, 8.125, 8.25])
     x = np.concatenate([np.arange(33) / 2 - 8, [low, high], tails])
-    # The first and last knots are where the tails take over.
-    expected = [*table["knots"], *table["beyond"], *(left_slope * tails[:2] + left_intercept), *(right_slope * tails[2:] + right_intercept)]
+    expected = [
+        *table["knots"],
+        *table["beyond"],
+        *(left_slope * tails[:2] + left_intercept),
+        *(right_slope * tails[2:] + right_intercept),
+    ]
     tensor = f"tensor<fp16, [1, 1, 1, {len(x)}]>"
-    (tmp_path / "a.mil").write_text(f"program(1.3) {{ func main<ios18>({tensor} x) {{ {tensor} y = sigmoid(x = x); }} -> (y); }}")
+    (tmp_path / "a.mil").write_text(
+        f"program(1.3) {{ func main<ios18>({tensor} x) {{"
+        f" {tensor} y = sigmoid(x = x); }} -> (y); }}"
+    )
     np.save(tmp_path / "x.npy", x.reshape(1, 1, 1, -1))
-    milane("run", tmp_path / "a.mil", "--device", "sim:m1", "--as-is", "--input", tmp_path / "x.npy", "--output", tmp_path / "y.npy")
+    milane(
+        "run",
+        tmp_path / "a.mil",
+        "--device",
+        "sim:m1",
+        "--as-is",
+        "--input",
+        tmp_path / "x.npy",
+        "--output",
+        tmp_path / "y.npy",
+    )
     actual = np.load(tmp_path / "y.npy").ravel()
-    np.testing.assert_array_equal(actual[1:32], expected[1:32])
-    np.testing.assert_array_equal(actual[33:], expected[33:])
+    np.testing.assert_array_equal(actual, expected)
 
 
 def test_differences_go_register_by_register(milane, folder):

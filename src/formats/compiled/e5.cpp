@@ -166,6 +166,10 @@ void walk_blindly(const FlatTable& root, const ByteView& file, const ReadBudget&
       root.tables(field);  // Throws the cause.
   }
   if (program.strings.empty()) file.stop(0, "this is not an E5 file: its tables hold no names");
+  // Without a schema a reference past the end looks like a number, but a string shows a cut.
+  const std::string_view tail = as_text(file.part(file.size() - 4, 4).bytes());
+  if (std::all_of(tail.begin(), tail.end(), [](char c) { return c >= ' ' && c <= '~'; }))
+    file.stop(file.size(), "the file ends within a string");
 }
 
 }  // namespace
