@@ -34,6 +34,6 @@ RACES = [
         ("small", 1 / 32, 1 / 3),
         ("unit", 1, 1 / 3),
         ("large", 8, 1 / 5),
-        ("overflowing", OVERFLOWING, 1 / 5),
+        ("overflow", OVERFLOWING, 1 / 5),
     ]
 ]
