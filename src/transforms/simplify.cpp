@@ -1,5 +1,6 @@
 #include "transforms/simplify.h"
 
+#include <algorithm>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -96,6 +97,27 @@ void append_identity(std::string& key, const Value& value) {
   }
 }
 
+std::string key_of(const Op& op, FunctionRef<const Value&(const Value&)> resolve) {
+  std::string key = op.kind;
+  for (const mil::Argument& argument : op.arguments) {
+    key.append(1, ' ').append(argument.name).append(1, '=');
+    for (const Value* value : argument.values) append_identity(key, resolve(*value));
+  }
+  return key;
+}
+
+// Whether `simpler` or `inline_constant_cond` might take `op`, or an op in its blocks.
+bool may_vanish(const Op& op) {
+  if (op.kind == "identity" || !op.blocks.empty()) return true;
+  if (op.kind == "concat") return op.inputs("values").size() == 1;
+  const bool reshapes = is_reshape(op);
+  if (!reshapes && op.kind != "transpose" && op.kind != "cast") return false;
+  const Op* producer = op.input("x").producer;
+  const bool repeats =
+      producer != nullptr && (reshapes ? is_reshape(*producer) : producer->kind == op.kind);
+  return repeats || op.input("x").type == op.result().type;
+}
+
 class Simplifier {
  public:
   explicit Simplifier(const mil::Function& function) : shareable_(function.values.size()) {
@@ -113,21 +135,13 @@ class Simplifier {
       return inline_constant_cond(
           op, r, [this](const Op& inner, Rewriter& rewriter) { return visit(inner, rewriter); });
     }
-    const auto [entry, is_new] = seen_.try_emplace(key_of(op, r));
+    const auto [entry, is_new] = seen_.try_emplace(
+        key_of(op, [&](const Value& old) -> const Value& { return r[old].value(); }));
     if (is_new) entry->second = r.copy(op);
     return r.replace(op, entry->second);
   }
 
  private:
-  static std::string key_of(const Op& op, Rewriter& r) {
-    std::string key = op.kind;
-    for (const mil::Argument& argument : op.arguments) {
-      key.append(1, ' ').append(argument.name).append(1, '=');
-      for (const Value* value : argument.values) append_identity(key, r[*value].value());
-    }
-    return key;
-  }
-
   std::vector<bool> shareable_;  // By the id of an op's first result.
   std::unordered_map<std::string, std::vector<Var>> seen_;
 };
@@ -156,6 +170,18 @@ bool inline_constant_cond(const Op& op, Rewriter& r, mil::RewriteRule rule) {
 mil::FunctionPtr simplify(const mil::Function& function) {
   Simplifier simplifier(function);
   return mil::rewrite(function, [&](const Op& op, Rewriter& r) { return simplifier.visit(op, r); });
+}
+
+mil::FunctionPtr simplify(mil::FunctionPtr function) {
+  std::vector<std::size_t> hashes;
+  for (const Op* op : function->body.ops) {
+    if (may_vanish(*op)) return simplify(*function);
+    const auto itself = [](const Value& value) -> const Value& { return value; };
+    hashes.push_back(std::hash<std::string>()(key_of(*op, itself)));
+  }
+  std::ranges::sort(hashes);
+  if (std::ranges::adjacent_find(hashes) == hashes.end()) return function;
+  return simplify(*function);
 }
 
 }  // namespace milane::transforms

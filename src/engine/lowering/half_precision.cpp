@@ -1,5 +1,5 @@
-// Each op that can be is computed in fp16, and its results are cast back. The next such op looks
-// through that cast, so one is left only before a port or an op that keeps its precision.
+// Each op that can be is computed in fp16. Its results are cast back only for a port, or for an op
+// that keeps its precision.
 
 #include <algorithm>
 #include <cmath>
@@ -77,6 +77,10 @@ bool takes_half(const Op& op, const mil::Argument& argument) {
 
 // Whether `op` reads a wide float, and would be an op for the engine if it did not.
 bool can_narrow(const Op& op) {
+  if (op.kind == "constexpr_cast") return true;
+  if (op.kind == "cast") {
+    return is_plain(op) && op.result().dtype() == DType::boolean && op.input("x").dtype() != DType::boolean;
+  }
   if (!is_plain(op) || op.definition->family == "random" || has_oversized_scalar(op)) return false;
   const bool codes = op.kind.ends_with("quantize") || is_decoder(op);
   const auto is_real = [&](const Value* value) {
@@ -98,16 +102,19 @@ bool can_narrow(const Op& op) {
 class Narrower {
  public:
   explicit Narrower(const mil::Function& function)
-      : exact_(find_index_arithmetic(function)), halves_(function.values.size()) {}
-
-  bool wants(const Op& op) const {
-    if (op.kind == "constexpr_cast") return true;
-    if (op.kind == "cast") {
-      return is_plain(op) && op.result().dtype() == DType::boolean &&
-             op.input("x").dtype() != DType::boolean;
+      : wanted_(function.values.size()), needed_wide_(function.values.size()), halves_(function.values.size()) {
+    const std::vector<bool> exact = find_index_arithmetic(function);
+    for (const Op* op : function.body.ops) {
+      if (can_narrow(*op) && !exact[op->result().id]) {
+        wanted_[op->result().id] = true;
+      } else {
+        mil::for_each_operand(*op, [&](const Value& value) { needed_wide_[value.id] = true; });
+      }
     }
-    return can_narrow(op) && !exact_[op.result().id];
+    for (const Value* output : function.body.outputs) needed_wide_[output->id] = true;
   }
+
+  bool wants(const Op& op) const { return !op.results.empty() && wanted_[op.result().id]; }
 
   bool narrow(const Op& op, mil::Rewriter& r) {
     if (op.kind == "constexpr_cast") {
@@ -125,7 +132,7 @@ class Narrower {
     }
     std::vector<Var> results = r.copy_with(op, changes);
     for (std::size_t i = 0; i < results.size(); ++i) {
-      results[i] = r.b.cast(results[i], op.result(i).dtype());
+      if (needed_wide_[op.result(i).id]) results[i] = r.b.cast(results[i], op.result(i).dtype());
     }
     return r.replace(op, results);
   }
@@ -159,8 +166,10 @@ class Narrower {
     return known = r.b.constant(saturated_halves(*value.data()), value.name);
   }
 
-  std::vector<bool> exact_;
-  std::vector<Var> halves_;  // By the id of the old value.
+  // By the id of the old value; `wanted_` by that of an op's first result.
+  std::vector<bool> wanted_;
+  std::vector<bool> needed_wide_;
+  std::vector<Var> halves_;
 };
 
 }  // namespace

@@ -10,11 +10,20 @@
 namespace milane::engine {
 namespace {
 
+mil::FunctionPtr fix_shapes(const mil::Function& function, const NamedShapes& shapes) {
+  const auto is_known = [](const auto& value) { return value->type.is_static(); };
+  if (!shapes.empty() || !std::ranges::all_of(function.values, is_known)) {
+    return transforms::specialize(function, shapes);
+  }
+  // It need not own the function, since the plan's segments are copies.
+  return {mil::FunctionPtr(), &function};
+}
+
 mil::FunctionPtr fold_constants(mil::FunctionPtr function) {
   const auto reads_only_constants = [](const mil::Op* op) {
     bool all = !is_decoder(*op);
     mil::for_each_operand(*op, [&](const mil::Value& value) { all = all && value.constant; });
-    return all;
+    return all || op->kind == "shape";
   };
   if (std::ranges::none_of(function->body.ops, reads_only_constants)) return function;
   return transforms::fold(*function);
@@ -28,14 +37,13 @@ mil::FunctionPtr legalize(mil::FunctionPtr function, const Chip& chip,
     function = transforms::quantize(*function, quantization);
   }
   // Rules match patterns, which a leftover cast or reshape would hide.
-  const mil::FunctionPtr tidy = transforms::simplify(*use_known_forms(std::move(function)));
-  return mend(tidy, chip);
+  return mend(transforms::simplify(use_known_forms(std::move(function))), chip);
 }
 
 }  // namespace
 
 Plan lower(const mil::Function& function, const Chip& chip, const LowerOptions& options) {
-  mil::FunctionPtr lowered = transforms::specialize(function, options.shapes);
+  mil::FunctionPtr lowered = fix_shapes(function, options.shapes);
   Plan plan{.chip = chip.name,
             .inputs = mil::input_ports(*lowered),
             .outputs = mil::output_ports(*lowered),

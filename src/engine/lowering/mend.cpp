@@ -88,7 +88,7 @@ class Prescription {
       return false;
     });
     if (mended == function_) return mended;
-    return transforms::simplify(*mended);
+    return transforms::simplify(std::move(mended));
   }
 
  private:
