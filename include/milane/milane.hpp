@@ -7,6 +7,7 @@
 #include "milane/builder.h"
 #include "milane/check.h"
 #include "milane/compare.h"
+#include "milane/compile.h"
 #include "milane/diagnostic.h"
 #include "milane/error.h"
 #include "milane/estimate.h"

@@ -11,7 +11,7 @@ TEST(Compile, WritesAFolderThatTheOtherCommandsRead) {
   const std::string model = (source_folder() / "examples/digits.mil").string();
   ASSERT_EQ(run_milane({"compile", model, "--target", "m1", "--output", folder.string()}).status,
             0);
-  for (const char* command : {"run", "check", "estimate"}) {
+  for (const char* command : {"run", "check", "estimate", "inspect"}) {
     const Outcome outcome = run_milane({command, folder.string()});
     EXPECT_EQ(outcome.status, 0) << command << ": " << outcome.err;
   }

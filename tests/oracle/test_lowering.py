@@ -45,6 +45,25 @@ def test_what_compile_writes_passes_check(milane, shared, tmp_path, chip):
         milane("check", tmp_path / "out")
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "basic-pitch-nmp",  # long axes and wide kernels
+        "dtln-aec-128-part1",  # loops over lists
+        "silero-vad-32ms-int8",  # a strided transform, an lstm and compressed weights
+        "mnist-inline-weights",
+    ],
+)
+def test_a_corpus_model_agrees_with_the_cpu(milane, shared, tmp_path, name):
+    model = shared / "corpus" / "models" / f"{name}.mlpackage"
+    for device in ("cpu", "sim:m1"):
+        milane("run", model, "--device", device, "--output", tmp_path / f"{device[:3]}.npz")
+    expected, actual = np.load(tmp_path / "cpu.npz"), np.load(tmp_path / "sim.npz")
+    for output in expected.files:
+        if expected[output].dtype.kind == "f":
+            assert cosine(actual[output], expected[output]) >= 0.999, output
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("chip", ["m1", "m4"])
 @pytest.mark.parametrize("name", ["resnet50", "minilm", "whisper"])

@@ -31,7 +31,7 @@ mil::FunctionPtr fold_constants(mil::FunctionPtr function) {
 
 mil::FunctionPtr legalize(mil::FunctionPtr function, const Chip& chip,
                           transforms::Quantization quantization) {
-  function = unroll(fold_constants(std::move(function)));
+  function = resolve_lists(unroll(fold_constants(std::move(function))));
   function = fold_weights(to_half_precision(std::move(function)));
   if (quantization != transforms::Quantization::none) {
     function = transforms::quantize(*function, quantization);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "engine/lowering/passes.h"
 #include "engine/lowering/rewrites/rewrites.h"
@@ -65,6 +66,7 @@ class Prescription {
   Prescription(mil::FunctionPtr function, const Chip& chip)
       : function_(std::move(function)), chip_(chip), ranges_(*function_) {
     for (const Finding& finding : find_faults(*function_, chip, {.ranges = &ranges_})) {
+      if (finding.refuses() && finding.rule->id != "missing-param") refused_.insert(finding.op);
       for (const Mend& mend : kMends) {
         const bool answers = mend.rule == finding.rule->id && finding.level >= mend.least;
         if (answers && finding.op != nullptr) mends_[finding.op].push_back(&mend);
@@ -75,6 +77,8 @@ class Prescription {
 
   mil::FunctionPtr apply(Stage stage) {
     const auto is_due = [&](const Op& op) {
+      // What is still refused by then goes to the CPU, which has none of these faults.
+      if (stage == Stage::value && refused_.contains(&op)) return false;
       const auto found = mends_.find(&op);
       return found != mends_.end() && is_half_precision(op) &&
              std::ranges::count(found->second, stage, &Mend::stage) > 0;
@@ -96,6 +100,7 @@ class Prescription {
   const Chip& chip_;
   Ranges ranges_;
   std::unordered_map<const Op*, std::vector<const Mend*>> mends_;
+  std::unordered_set<const Op*> refused_;
 };
 
 }  // namespace

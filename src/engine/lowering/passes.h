@@ -19,6 +19,9 @@ mil::FunctionPtr states_as_ports(mil::FunctionPtr function, std::vector<std::siz
 /// Writes out the steps of short recurrences, and of loops whose count is a constant.
 mil::FunctionPtr unroll(mil::FunctionPtr function);
 
+/// Replaces reads of a list at constant indices by the tensors that were written there.
+mil::FunctionPtr resolve_lists(mil::FunctionPtr function);
+
 /// Moves arithmetic and weights to fp16. The ports keep their types, through casts.
 mil::FunctionPtr to_half_precision(mil::FunctionPtr function);
 

@@ -121,6 +121,14 @@ TEST_F(Decompose, ALoopOfConstantCount) {
   expect_on_engine(build({draft.append(std::move(loop))[1]}), "m4");
 }
 
+TEST_F(Decompose, ListsWithConstantIndices) {
+  Var list = b.op("make_list", {{"init_length", 4}, {"elem_shape", std::vector{b.constant(ints({}, {2}))}}, {"dtype", "fp32"}});
+  list = b.op("list_scatter", {{"ls", list}, {"indices", {2, 0, 1}}, {"value", input({3, 2}, DType::fp32)}});
+  const Var first = b.op("list_read", {{"ls", list}, {"index", 0}});
+  list = b.op("list_write", {{"ls", list}, {"index", 1}, {"value", first * 2.0}});
+  expect_on_engine(build({b.op("list_gather", {{"ls", list}, {"indices", {1, 2}}})}), "m1", 0);
+}
+
 TEST_F(Decompose, WideKernels) {
   const auto conv = [&](const Shape& x, const Shape& kernel, Operands more) {
     more.insert(more.end(),
