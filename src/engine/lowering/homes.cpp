@@ -106,6 +106,10 @@ class HomeFinder {
     const Value& x = op.input("x");
     if (schedule_.is_fixed(x) || x.dtype() == DType::string || (is_cast && converted_[x.id]))
       return false;
+    // A port has one tensor behind it, so it cannot wait for a second, such as a shape.
+    bool reads_more = false;
+    mil::for_each_operand(op, [&](const Value& value) { reads_more = reads_more || (&value != &x && !value.constant); });
+    if (reads_more) return false;
     // An output must be made by a segment.
     const Value& root = *schedule_.roots[x.id];
     if (is_output_[op.result().id] && root.producer == nullptr) return false;
