@@ -17,6 +17,7 @@ def conformance(milane, shared, *options):
     counts = re.search(r"^(\d+) passed, (\d+) failed$", done.stdout, re.M)
     assert counts, done.stdout + done.stderr
     passed, failed = map(int, counts.groups())
+    print(*options, counts.group())
     return passed / (passed + failed), done.stdout
 
 

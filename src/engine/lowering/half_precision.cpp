@@ -79,7 +79,8 @@ bool takes_half(const Op& op, const mil::Argument& argument) {
 bool can_narrow(const Op& op) {
   if (op.kind == "constexpr_cast") return true;
   if (op.kind == "cast") {
-    return is_plain(op) && op.result().dtype() == DType::boolean && op.input("x").dtype() != DType::boolean;
+    return is_plain(op) && op.result().dtype() == DType::boolean &&
+           op.input("x").dtype() != DType::boolean;
   }
   if (!is_plain(op) || op.definition->family == "random" || has_oversized_scalar(op)) return false;
   const bool codes = op.kind.ends_with("quantize") || is_decoder(op);
@@ -102,7 +103,9 @@ bool can_narrow(const Op& op) {
 class Narrower {
  public:
   explicit Narrower(const mil::Function& function)
-      : wanted_(function.values.size()), needed_wide_(function.values.size()), halves_(function.values.size()) {
+      : wanted_(function.values.size()),
+        needed_wide_(function.values.size()),
+        halves_(function.values.size()) {
     const std::vector<bool> exact = find_index_arithmetic(function);
     for (const Op* op : function.body.ops) {
       if (can_narrow(*op) && !exact[op->result().id]) {

@@ -108,7 +108,9 @@ class HomeFinder {
       return false;
     // A port has one tensor behind it, so it cannot wait for a second, such as a shape.
     bool reads_more = false;
-    mil::for_each_operand(op, [&](const Value& value) { reads_more = reads_more || (&value != &x && !value.constant); });
+    mil::for_each_operand(op, [&](const Value& value) {
+      reads_more = reads_more || (&value != &x && !value.constant);
+    });
     if (reads_more) return false;
     // An output must be made by a segment.
     const Value& root = *schedule_.roots[x.id];

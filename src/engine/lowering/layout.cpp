@@ -51,7 +51,9 @@ double turning_cost(const Value& value) {
 class Chains {
  public:
   explicit Chains(const mil::Function& function)
-      : parents_(function.values.size()), in_chain_(function.values.size()), leaves_(function.values.size()) {
+      : parents_(function.values.size()),
+        in_chain_(function.values.size()),
+        leaves_(function.values.size()) {
     std::iota(parents_.begin(), parents_.end(), 0);
     for (const Op* op : function.body.ops) {
       const bool joins = projection_weight(*op) != nullptr || follows(*op);
@@ -73,7 +75,8 @@ class Chains {
  private:
   bool follows(const Op& op) const {
     bool ready = is_elementwise(op) && op.result().rank() >= 2 && op.result().rank() <= 3;
-    mil::for_each_operand(op, [&](const Value& value) { ready = ready && (value.constant || holds(value)); });
+    mil::for_each_operand(
+        op, [&](const Value& value) { ready = ready && (value.constant || holds(value)); });
     return ready;
   }
 
@@ -97,7 +100,8 @@ class Chains {
       if (!holds(x) && !entered[x.id]) total -= turning_cost(x);
       entered[x.id] = true;
     }
-    for (std::size_t id = 0; id < saved.size(); ++id) in_chain_[id] = in_chain_[id] && saved[root(id)] > 0;
+    for (std::size_t id = 0; id < saved.size(); ++id)
+      in_chain_[id] = in_chain_[id] && saved[root(id)] > 0;
   }
 
   std::vector<std::size_t> parents_;  // By value id, as are the others.

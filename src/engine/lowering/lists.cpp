@@ -28,7 +28,8 @@ class ListTracker {
   // None unless they are constant, count from the front, and are few enough to keep copies of.
   static Shape indices_of(const Op& op, mil::Rewriter& r) {
     constexpr std::int64_t kLongestList = 256;
-    const Tensor* data = r[op.input(op.find("index") != nullptr ? "index" : "indices")].value().data();
+    const Tensor* data =
+        r[op.input(op.find("index") != nullptr ? "index" : "indices")].value().data();
     if (data == nullptr || data->size() > kLongestList) return {};
     Shape indices = data->to_vector<std::int64_t>();
     for (const std::int64_t index : indices) {
@@ -49,7 +50,8 @@ class ListTracker {
     Elements elements = lists_[&op.input("ls")];
     for (std::int64_t i = 0; i < std::ssize(indices); ++i) {
       elements[indices[i]] =
-          is_one ? value : reshaped(take(value, 0, i, 1), {value.shape().begin() + 1, value.shape().end()});
+          is_one ? value
+                 : reshaped(take(value, 0, i, 1), {value.shape().begin() + 1, value.shape().end()});
     }
     lists_[&op.result()] = std::move(elements);
   }

@@ -122,8 +122,11 @@ TEST_F(Decompose, ALoopOfConstantCount) {
 }
 
 TEST_F(Decompose, ListsWithConstantIndices) {
-  Var list = b.op("make_list", {{"init_length", 4}, {"elem_shape", std::vector{b.constant(ints({}, {2}))}}, {"dtype", "fp32"}});
-  list = b.op("list_scatter", {{"ls", list}, {"indices", {2, 0, 1}}, {"value", input({3, 2}, DType::fp32)}});
+  Var list = b.op("make_list", {{"init_length", 4},
+                                {"elem_shape", std::vector{b.constant(ints({}, {2}))}},
+                                {"dtype", "fp32"}});
+  list = b.op("list_scatter",
+              {{"ls", list}, {"indices", {2, 0, 1}}, {"value", input({3, 2}, DType::fp32)}});
   const Var first = b.op("list_read", {{"ls", list}, {"index", 0}});
   list = b.op("list_write", {{"ls", list}, {"index", 1}, {"value", first * 2.0}});
   expect_on_engine(build({b.op("list_gather", {{"ls", list}, {"indices", {1, 2}}})}), "m1", 0);

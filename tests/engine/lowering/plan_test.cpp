@@ -121,7 +121,11 @@ TEST_F(Plans, OutputsThatNoOpComputes) {
 
 TEST_F(Plans, AReshapeWaitsForTheTensorWhoseShapeItTakes) {
   const Var like = b.unary("relu", input({3, 2}));
-  const Var reshaped = b.op("reshape_like", {{"x", input({6}, DType::int32)}, {"ref_tensors", like}, {"begins", 0}, {"ends", 2}, {"end_masks", false}});
+  const Var reshaped = b.op("reshape_like", {{"x", input({6}, DType::int32)},
+                                             {"ref_tensors", like},
+                                             {"begins", 0},
+                                             {"ends", 2},
+                                             {"end_masks", false}});
   const Program program = build({reshaped + 1});
   expect_agreement(program, normal_inputs(program, 10), 0);
 }
