@@ -90,14 +90,15 @@ def test_the_sigmoid_table_is_the_emulators(milane, folder, tmp_path):
     (table,) = inspect(milane, folder / "h13-sigmoid.hwx")["activation_tables"]
     low, high = table["bounds"]
     left_slope, left_intercept, right_slope, right_intercept = np.float16(table["tails"])
-    tails = np.float16([-9.5, -8.5, 8.125, 8.25])
-    x = np.concatenate([np.arange(33) / 2 - 8, [low, high], tails])
-    expected = [
-        *table["knots"],
-        *table["beyond"],
-        *(left_slope * tails[:2] + left_intercept),
-        *(right_slope * tails[2:] + right_intercept),
-    ]
+    knots = np.float16(table["knots"])
+    # The tails take over at the end knots, which therefore show only on the way to them.
+    left, right = np.float16([-9.5, -8.5, -8]), np.float16([8, 8.125, 8.25])
+    x = np.concatenate([np.arange(1, 32) / 2 - 8, [-7.75, 7.75, low, high], left, right])
+    inner, outer = knots[[1, 31]], knots[[0, 32]]
+    # The engine rounds ties away from zero, where NumPy rounds them to even.
+    halfway = np.float16((inner.astype(float) + (outer - inner) / 2) * (1 + 1e-9))
+    tails = [*(left_slope * left + left_intercept), *(right_slope * right + right_intercept)]
+    expected = [*knots[1:32], *halfway, *table["beyond"], *tails]
     tensor = f"tensor<fp16, [1, 1, 1, {len(x)}]>"
     (tmp_path / "a.mil").write_text(
         f"program(1.3) {{ func main<ios18>({tensor} x) {{"
