@@ -91,9 +91,12 @@ def torch_module(name: str, attention: str = "eager") -> tuple[Any, Inputs]:
     return Wrapper().eval(), inputs
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "milane-dev"
+
+
 def _folder(name: str) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "milane-dev" / "networks" / f"{name}-{VERSION}"
+    folder = cache_folder() / "networks" / f"{name}-{VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

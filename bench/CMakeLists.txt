@@ -1,0 +1,4 @@
+add_executable(milane_bench_worker)
+milane_add_sources(milane_bench_worker ${CMAKE_CURRENT_SOURCE_DIR}/worker)
+target_include_directories(milane_bench_worker PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(milane_bench_worker PRIVATE milane_internal)
