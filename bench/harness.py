@@ -168,7 +168,7 @@ def our_worker(
 ) -> Worker:
     """`work` is "model", INPUTS, MODEL or "linear", INPUTS."""
     result = context.folder / f"milane-{device}-{threads}.npz"
-    words = [context.programs / "milane_bench_worker", str(threads), device, work[0], result]
+    words: Words = [context.programs / "milane_bench_worker", threads, device, work[0], result]
     name = "milane" if threads == THREADS else f"milane, {threads} thread"
     return Worker(name, [*words, *work[1:]], result)
 

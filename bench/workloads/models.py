@@ -4,6 +4,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import networks
 import numpy as np
@@ -84,7 +85,7 @@ def first_result(context: Context) -> tuple[Contender, Contender]:
 
 def silero_onnx() -> Path:
     """The makers' own export. Their package is unpacked for its data, and never imported."""
-    folder = networks.cache_folder() / SILERO.replace("==", "-")
+    folder: Path = networks.cache_folder() / SILERO.replace("==", "-")
     model = folder / "silero_vad" / "data" / "silero_vad_16k_op15.onnx"
     if not model.exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
@@ -97,10 +98,11 @@ def silero(context: Context) -> tuple[Contender, Contender]:
     model = ROOT.parent / "shared" / "corpus" / "models" / "silero-vad-32ms.mlmodelc"
     if not model.exists():
         raise SkipError(f"{model} is absent")
-    # A hum with harmonics, which the model half takes for a voice.
+    # A hum with harmonics. Without the noise, its empty bands would hold only fp16's rounding.
     time = np.arange(576, dtype=np.float32)[None] / 16000
     audio = sum(0.3 / k * np.sin(2 * np.pi * 140 * k * time) for k in range(1, 12))
-    state = np.zeros((2, 1, 128), np.float32)
+    audio += 0.02 * np.random.default_rng(0).standard_normal(time.shape, dtype=np.float32)
+    state: Any = np.zeros((2, 1, 128), np.float32)
     mine, theirs = context.folder / "ours.npz", context.folder / "theirs.npz"
     np.savez(mine, audio_input=audio, hidden_state=state[0], cell_state=state[1])
     np.savez(theirs, input=audio, state=state, sr=np.array(16000))

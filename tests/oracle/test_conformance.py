@@ -29,9 +29,6 @@ KNOWN_FAILURES = {
         "NormalizationInstanceNorm-371c920",
         "NormalizationInstanceNorm-b0ebfe0",
     ],
-    "An fp16 result is cast to an fp32 output, and the expectation was never rounded": [
-        "NormalizationInstanceNorm-41ba160",
-    ],
     "The test expects 7.899 at row 1.5, column 0.9 of 1 + 4 row + column, which is 7.9": [
         "CropResize-0e7fe20",
         "CropResize-4a45990",

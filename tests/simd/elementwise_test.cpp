@@ -70,6 +70,22 @@ TEST(CpuElementwise, BinaryOpsBroadcastAndKeepNaN) {
   t.check();
 }
 
+TEST(CpuElementwise, IntegersAreExact) {
+  Trial t;
+  const std::vector<std::int32_t> values{0, -1, 7, INT32_MAX, INT32_MIN, 16777217, 16777216, 0x7F800001, -9};
+  const Var x = t.input(ints({9, 1}, values));
+  const Var y = t.input(ints({9}, values));
+  for (const char* kind : {"add", "sub", "mul", "minimum", "maximum", "less", "less_equal",
+                           "greater", "greater_equal", "equal", "not_equal"}) {
+    t.output(t.b.binary(kind, x, y));
+  }
+  t.output(t.b.select(t.b.binary("less", x, 0), y + 16777217, x));
+  t.output(t.b.cast(t.input(wide_range()), DType::int32));
+  t.output(t.b.cast(y, DType::fp32));
+  t.output(t.b.cast(y, DType::boolean));
+  t.check(0);
+}
+
 TEST(CpuElementwise, AChainIsOnePass) {
   for (const Shape& shape : {Shape{3, 5, 7}, Shape{2, 3, 2100}, Shape{3, 400, 9}}) {
     Trial t;

@@ -5,6 +5,7 @@
 
 #include "base/thread_pool.h"
 #include "kernels/simd/block.h"
+#include "kernels/simd/panel.h"
 
 namespace milane::kernels::simd {
 
@@ -20,6 +21,12 @@ struct Head {
 /// softmax(scale * query * key^T + mask) * value for each head, without storing the scores.
 /// Keys past the last that the mask lets through are not read.
 struct Attention {
+  // A block of keys, one of values and a strip of scores take about 200 KiB at a depth of 64.
+  static constexpr std::int64_t kKeyBlock = 256;
+  static constexpr std::int64_t kStrip = 8 * kTileRows;
+  // Enough queries in a task to make packing the keys a hundredth of its work.
+  static constexpr std::int64_t kMostQueries = 8 * kStrip;
+
   std::int64_t queries = 0;
   std::int64_t keys = 0;
   std::int64_t depth = 0;

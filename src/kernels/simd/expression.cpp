@@ -34,6 +34,7 @@ Evaluator::Evaluator(const Expression& expression, const Shape& shape,
               kRegisterFloats) {
   if (terms_.size() > Expression::kMaxTerms) fail("an expression has {} terms", terms_.size());
   for (const Arrangement& input : inputs) dtypes_.push_back(input.dtype);
+  std::ranges::replace(dtypes_, DType::int32, DType::fp32);  // Its bits are carried as they are.
   assign_registers();
 }
 

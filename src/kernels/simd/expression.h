@@ -46,7 +46,8 @@ class Expression {
 };
 
 /// The last term of an expression, an operation, over a shape that is not empty. The output is
-/// fp32, fp16 or bool, and dense in some order of its axes.
+/// fp32, fp16, int32 or bool, and dense in some order of its axes. An int32 array is for the
+/// integer operations; any other input becomes a float.
 class Evaluator {
  public:
   Evaluator(const Expression& expression, const Shape& shape,

@@ -35,6 +35,16 @@ enum class Operation : std::uint8_t {
   equal,
   not_equal,
   select,  // the second operand where the first is not zero, else the third
+  // These read or make the bits of an int32 in place of a float. Arithmetic wraps.
+  from_integer,
+  to_integer,  // truncates and saturates; NaN gives 0
+  add_integers,
+  subtract_integers,
+  multiply_integers,
+  minimum_integers,
+  maximum_integers,
+  less_integers,
+  equal_integers,
 };
 
 /// An array of floats, or one float that stands for every element.

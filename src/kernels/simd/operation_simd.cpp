@@ -65,6 +65,26 @@ HWY_INLINE Vector select(Vector condition, Vector a, Vector b) {
   return hn::IfThenElse(condition == zeros(), b, a);
 }
 
+HWY_INLINE auto bits(Vector x) { return hn::BitCast(kInts, x); }
+HWY_INLINE auto wrapping(Vector x) { return hn::BitCast(hn::RebindToUnsigned<Floats>(), x); }
+template <class Integers>
+HWY_INLINE Vector carried(Integers integers) { return hn::BitCast(kFloats, integers); }
+HWY_INLINE Vector truth(hn::Mask<Ints> mask) {
+  return hn::IfThenElseZero(hn::RebindMask(kFloats, mask), splat(1));
+}
+
+HWY_INLINE Vector from_integer(Vector x) { return hn::ConvertTo(kFloats, bits(x)); }
+HWY_INLINE Vector to_integer(Vector x) {
+  return carried(hn::ConvertTo(kInts, hn::IfThenZeroElse(hn::IsNaN(x), x)));
+}
+HWY_INLINE Vector add_integers(Vector a, Vector b) { return carried(wrapping(a) + wrapping(b)); }
+HWY_INLINE Vector subtract_integers(Vector a, Vector b) { return carried(wrapping(a) - wrapping(b)); }
+HWY_INLINE Vector multiply_integers(Vector a, Vector b) { return carried(wrapping(a) * wrapping(b)); }
+HWY_INLINE Vector minimum_integers(Vector a, Vector b) { return carried(hn::Min(bits(a), bits(b))); }
+HWY_INLINE Vector maximum_integers(Vector a, Vector b) { return carried(hn::Max(bits(a), bits(b))); }
+HWY_INLINE Vector less_integers(Vector a, Vector b) { return truth(bits(a) < bits(b)); }
+HWY_INLINE Vector equal_integers(Vector a, Vector b) { return truth(bits(a) == bits(b)); }
+
 // For the functions whose whole range only the C library gets right.
 
 void apply_circular(bool sine, const Reader& x, float* out, std::int64_t count) {
@@ -105,6 +125,15 @@ void apply_operation(Operation operation, const Operand* in, float* out, std::in
     case Operation::less_equal: binary<less_equal>(in, out, count); break;
     case Operation::equal: binary<equal>(in, out, count); break;
     case Operation::not_equal: binary<not_equal>(in, out, count); break;
+    case Operation::from_integer: unary<from_integer>(in, out, count); break;
+    case Operation::to_integer: unary<to_integer>(in, out, count); break;
+    case Operation::add_integers: binary<add_integers>(in, out, count); break;
+    case Operation::subtract_integers: binary<subtract_integers>(in, out, count); break;
+    case Operation::multiply_integers: binary<multiply_integers>(in, out, count); break;
+    case Operation::minimum_integers: binary<minimum_integers>(in, out, count); break;
+    case Operation::maximum_integers: binary<maximum_integers>(in, out, count); break;
+    case Operation::less_integers: binary<less_integers>(in, out, count); break;
+    case Operation::equal_integers: binary<equal_integers>(in, out, count); break;
     case Operation::select:
       map_readers<select>(out, count, Reader(in[0]), Reader(in[1]), Reader(in[2]));
       break;

@@ -29,7 +29,4 @@ struct Normalization {
 
 void normalize_row(const Normalization& how, const float* values, float* out, std::int64_t count);
 
-/// The length of an additive mask without the run of -infinity, or nearly that, at its end.
-std::int64_t unmasked_length(const float* mask, std::int64_t count);
-
 }  // namespace milane::kernels::simd

@@ -159,16 +159,6 @@ void rows_normalize(const Normalization& how, const float* values, float* out, s
   }
 }
 
-std::int64_t rows_unmasked_length(const float* mask, std::int64_t count) {
-  // So low that no score which fp32 can tell from it would bring the key back.
-  constexpr float kMasked = -1e30F;
-  while (count >= kLanes && hn::AllTrue(kFloats, load(mask + count - kLanes) < splat(kMasked))) {
-    count -= kLanes;
-  }
-  while (count > 0 && mask[count - 1] < kMasked) --count;
-  return count;
-}
-
 }  // namespace milane::kernels::simd::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -180,7 +170,6 @@ HWY_EXPORT(rows_reduce_columns);
 HWY_EXPORT(rows_exponentiate);
 HWY_EXPORT(rows_softmax);
 HWY_EXPORT(rows_normalize);
-HWY_EXPORT(rows_unmasked_length);
 
 float reduce_row(Reduction reduction, const float* values, std::int64_t count) {
   return HWY_DYNAMIC_DISPATCH(rows_reduce)(reduction, values, count);
@@ -201,10 +190,6 @@ void softmax_row(const float* values, float* out, std::int64_t count) {
 
 void normalize_row(const Normalization& how, const float* values, float* out, std::int64_t count) {
   HWY_DYNAMIC_DISPATCH(rows_normalize)(how, values, out, count);
-}
-
-std::int64_t unmasked_length(const float* mask, std::int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(rows_unmasked_length)(mask, count);
 }
 
 }  // namespace milane::kernels::simd

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <bit>
 #include <cstdlib>
 #include <map>
 #include <optional>
@@ -61,7 +62,9 @@ void emit_chain(Planner& planner, const Group& group) {
     const auto [place, fresh] = terms.try_emplace(&value);
     if (!fresh) return place->second;
     if (const std::optional<float> number = planner.constants().scalar(value)) {
-      return place->second = expression.literal(*number);
+      if (value.dtype() != DType::int32) return place->second = expression.literal(*number);
+      const std::int32_t whole = planner.constants().tensor(value).values<std::int32_t>()[0];
+      return place->second = expression.literal(std::bit_cast<float>(whole));
     }
     inputs.push_back(planner.view(value));
     return place->second = expression.input(static_cast<int>(inputs.size()) - 1);

@@ -12,9 +12,53 @@ namespace {
 
 using simd::Operation;
 
-/// fp32 holds these exactly, which it does not int32.
-bool fits_float(DType dtype) {
-  return dtype == DType::fp32 || dtype == DType::fp16 || dtype == DType::boolean;
+bool fits_register(DType dtype) {
+  return dtype == DType::fp32 || dtype == DType::fp16 || dtype == DType::int32 ||
+         dtype == DType::boolean;
+}
+
+/// A binary op as one operation.
+struct BinaryForm {
+  Operation operation;
+  bool swapped = false;
+  bool negated = false;
+};
+
+const BinaryForm* binary_form(std::string_view kind, bool integers) {
+  using enum Operation;
+  using Forms = std::map<std::string_view, BinaryForm>;
+  static const Forms on_floats = {
+      {"add", {add}},
+      {"sub", {subtract}},
+      {"mul", {multiply}},
+      {"real_div", {divide}},
+      {"pow", {power}},
+      {"minimum", {minimum}},
+      {"maximum", {maximum}},
+      {"less", {less}},
+      {"less_equal", {less_equal}},
+      {"greater", {less, true}},
+      {"greater_equal", {less_equal, true}},
+      {"equal", {equal}},
+      {"not_equal", {not_equal}},
+      {"logical_and", {multiply}},
+      {"logical_or", {maximum}},
+      {"logical_xor", {not_equal}}};
+  static const Forms on_integers = {
+      {"add", {add_integers}},
+      {"sub", {subtract_integers}},
+      {"mul", {multiply_integers}},
+      {"minimum", {minimum_integers}},
+      {"maximum", {maximum_integers}},
+      {"less", {less_integers}},
+      {"less_equal", {less_integers, true, true}},
+      {"greater", {less_integers, true}},
+      {"greater_equal", {less_integers, false, true}},
+      {"equal", {equal_integers}},
+      {"not_equal", {equal_integers, false, true}}};
+  const Forms& forms = integers ? on_integers : on_floats;
+  const auto found = forms.find(kind);
+  return found != forms.end() ? &found->second : nullptr;
 }
 
 class FormulaWriter {
@@ -25,14 +69,10 @@ class FormulaWriter {
 
   std::optional<int> write() {
     if (op_.kind == "cast") return cast();
-    bool fits = true;
-    mil::for_each_operand(op_, [&](const mil::Value& value) {
-      fits = fits && (fits_float(value.dtype()) || value.dtype() == DType::string);
-    });
-    if (!fits) return std::nullopt;
     if (op_.kind == "select")
       return e_.apply(Operation::select, term("cond"), term("a"), term("b"));
     if (op_.find("y") != nullptr) return binary();
+    if (op_.input("x").dtype() == DType::int32) return std::nullopt;
     if (const auto operation = unary_operation(op_)) return e_.apply(*operation, term("x"));
     if (const auto bounds = bounds_of(op_, constants_)) {
       return clamp(term("x"), bounds->first, bounds->second);
@@ -61,44 +101,29 @@ class FormulaWriter {
   std::optional<int> cast() {
     const DType from = op_.input("x").dtype();
     const DType to = op_.result().dtype();
-    if (to == DType::boolean) return with(Operation::not_equal, term("x"), 0);
-    // An fp16 operand may have been kept in fp32, and is rounded now.
-    const bool rounds = from == DType::fp16 || to == DType::fp16;
-    return e_.apply(rounds ? Operation::round_to_half : Operation::identity, term("x"));
+    if (bits_of(from) > 32 || from == DType::uint32 || from == to) return std::nullopt;
+    int x = term("x");
+    if (from == DType::int32) x = e_.apply(Operation::from_integer, x);
+    if (to == DType::boolean) return with(Operation::not_equal, x, 0);
+    if (to == DType::fp32) return from == DType::int32 ? x : e_.apply(Operation::identity, x);
+    // An fp16 operand that was kept in fp32 may lie just short of its whole number.
+    if (from == DType::fp16 || to == DType::fp16) x = e_.apply(Operation::round_to_half, x);
+    return to == DType::int32 ? e_.apply(Operation::to_integer, x) : x;
   }
 
   std::optional<int> binary() {
-    using enum Operation;
-    // Each with whether its operands change places.
-    static const std::map<std::string_view, std::pair<Operation, bool>> operations = {
-        {"add", {add, false}},
-        {"sub", {subtract, false}},
-        {"mul", {multiply, false}},
-        {"real_div", {divide, false}},
-        {"pow", {power, false}},
-        {"minimum", {minimum, false}},
-        {"maximum", {maximum, false}},
-        {"less", {less, false}},
-        {"less_equal", {less_equal, false}},
-        {"greater", {less, true}},
-        {"greater_equal", {less_equal, true}},
-        {"equal", {equal, false}},
-        {"not_equal", {not_equal, false}},
-        {"logical_and", {multiply, false}},
-        {"logical_or", {maximum, false}},
-        {"logical_xor", {not_equal, false}}};
-    const auto found = operations.find(op_.kind);
-    if (found == operations.end()) return std::nullopt;
-    const auto [operation, swapped] = found->second;
+    const BinaryForm* form = binary_form(op_.kind, op_.input("x").dtype() == DType::int32);
+    if (form == nullptr) return std::nullopt;
     const int x = term("x");
-    if (operation == power) {
+    if (form->operation == Operation::power) {
       const std::optional<float> exponent = constants_.scalar(op_.input("y"));
       if (exponent == 2.0F) return times(x, x);
       if (exponent == 3.0F) return times(times(x, x), x);
       if (exponent == -1.0F) return reciprocal(x);
     }
     const int y = term("y");
-    return swapped ? e_.apply(operation, y, x) : e_.apply(operation, x, y);
+    const int result = e_.apply(form->operation, form->swapped ? y : x, form->swapped ? x : y);
+    return form->negated ? with(Operation::equal, result, 0) : result;
   }
 
   int guarded(float epsilon) {
@@ -151,7 +176,7 @@ std::optional<int> add_formula(simd::Expression& expression, const mil::Op& op,
                                FunctionRef<int(const mil::Value&)> term_of) {
   const std::string_view family = op.definition->family;
   if (family != "elementwise" && family != "activation") return std::nullopt;
-  if (!fits_float(op.result().dtype())) return std::nullopt;
+  if (!fits_register(op.result().dtype())) return std::nullopt;
   return FormulaWriter(expression, op, constants, term_of).write();
 }
 
