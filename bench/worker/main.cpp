@@ -33,9 +33,8 @@ void serve(double start_seconds, double flops, FunctionRef<void()> work) {
 
 void serve_peak(ThreadPool& pool) {
   constexpr std::int64_t kSteps = 1 << 20;
-  serve(0, pool.size() * saturate_fma(kSteps), [&] {
-    pool.run(pool.size(), [](std::int64_t, int) { saturate_fma(kSteps); });
-  });
+  serve(0, pool.size() * saturate_fma(kSteps),
+        [&] { pool.run(pool.size(), [](std::int64_t, int) { saturate_fma(kSteps); }); });
 }
 
 void serve_model(const NamedTensors& inputs, const std::string& result, FunctionRef<Model()> load) {
@@ -65,11 +64,13 @@ bool run(const std::vector<std::string>& words) {
   if (words[2] == "peak") {
     serve_peak(ThreadPool::shared(options.threads));
   } else if (words[2] == "model" && words.size() == 6) {
-    serve_model(formats::read_npz(words[4]), words[3], [&] { return Model::load(words[5], options); });
+    serve_model(formats::read_npz(words[4]), words[3],
+                [&] { return Model::load(words[5], options); });
   } else if (words[2] == "linear" && words.size() == 5) {
     const NamedTensors inputs = formats::read_npz(words[4]);
-    serve_model(inputs, words[3],
-                [&] { return Model(linear_program(inputs.at("x"), inputs.at("weight")), options); });
+    serve_model(inputs, words[3], [&] {
+      return Model(linear_program(inputs.at("x"), inputs.at("weight")), options);
+    });
   } else {
     return false;
   }

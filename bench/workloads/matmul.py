@@ -31,12 +31,16 @@ def onednn(operands: str) -> Loader:
 
 def against_onednn(size: int, context: Context) -> tuple[Contender, Contender]:
     operands = save_operands(context, size)
-    return our_worker(context, "linear", operands), python_worker(context, "oneDNN", onednn, operands)
+    return our_worker(context, "linear", operands), python_worker(
+        context, "oneDNN", onednn, operands
+    )
 
 
 def against_one_thread(context: Context) -> tuple[Contender, Contender]:
     operands = save_operands(context, 1024)
-    return our_worker(context, "linear", operands), our_worker(context, "linear", operands, threads=1)
+    return our_worker(context, "linear", operands), our_worker(
+        context, "linear", operands, threads=1
+    )
 
 
 RACES = [

@@ -22,7 +22,11 @@ from harness import (
 )
 from peer import Loader, Work
 
-ABOUT = {"resnet50": "ResNet-50", "minilm": "MiniLM, 128 tokens", "whisper": "whisper-tiny's encoder"}
+ABOUT = {
+    "resnet50": "ResNet-50",
+    "minilm": "MiniLM, 128 tokens",
+    "whisper": "whisper-tiny's encoder",
+}
 SILERO = "silero-vad==6.0.0"
 
 

@@ -12,6 +12,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/mapping.h"
 #include "base/text.h"
 
 namespace milane {
@@ -81,8 +82,10 @@ bool is_hub_blob(const fs::path& root, const fs::path& target) {
 
 Tensor map_file(const fs::path& path) { return ReadableFile(path).map(); }
 
+bool is_mapped(const Tensor& tensor) { return std::get_deleter<Unmap>(tensor.owner()) != nullptr; }
+
 void release_pages(const Tensor& tensor) {
-  if (std::get_deleter<Unmap>(tensor.owner()) == nullptr) return;
+  if (!is_mapped(tensor)) return;
   const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
   const auto begin = reinterpret_cast<std::uintptr_t>(tensor.bytes().data());
   madvise(reinterpret_cast<void*>(begin - begin % page), tensor.bytes().size() + begin % page,

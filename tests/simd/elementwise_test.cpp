@@ -72,7 +72,8 @@ TEST(CpuElementwise, BinaryOpsBroadcastAndKeepNaN) {
 
 TEST(CpuElementwise, IntegersAreExact) {
   Trial t;
-  const std::vector<std::int32_t> values{0, -1, 7, INT32_MAX, INT32_MIN, 16777217, 16777216, 0x7F800001, -9};
+  const std::vector<std::int32_t> values{0,        -1,       7,          INT32_MAX, INT32_MIN,
+                                         16777217, 16777216, 0x7F800001, -9};
   const Var x = t.input(ints({9, 1}, values));
   const Var y = t.input(ints({9}, values));
   for (const char* kind : {"add", "sub", "mul", "minimum", "maximum", "less", "less_equal",

@@ -107,8 +107,9 @@ class QueryBlock {
       const Head& head = heads_[(first_ + row) / a_.queries];
       const std::int64_t index = (first_ + row) % a_.queries;
       if (row == 0 || index == 0) {
-        load_block(a_.query.moved(head.query).at(index, 0), std::min(rows_ - row, a_.queries - index),
-                   a_.depth, queries_ + row * a_.depth, a_.depth);
+        load_block(a_.query.moved(head.query).at(index, 0),
+                   std::min(rows_ - row, a_.queries - index), a_.depth, queries_ + row * a_.depth,
+                   a_.depth);
       }
       Query& query = state_[row];
       query = {nullptr, a_.output + head.output + index * a_.output_stride, a_.keys,
@@ -212,7 +213,8 @@ void attend(const Attention& attention, ThreadPool& pool) {
   const std::int64_t rows = attention.group * attention.queries;
   // Four tasks a thread even out heads that see different numbers of keys.
   const std::int64_t share = ceil_div(rows, ceil_div(4 * pool.size(), groups));
-  const std::int64_t part = even_part(rows, std::clamp(share, Attention::kStrip, Attention::kMostQueries), kTileRows);
+  const std::int64_t part =
+      even_part(rows, std::clamp(share, Attention::kStrip, Attention::kMostQueries), kTileRows);
   const std::int64_t parts = ceil_div(rows, part);
   const std::int64_t work = part * attention.keys * (attention.depth + attention.value_depth);
   const auto run = [&](std::int64_t begin, std::int64_t end) {

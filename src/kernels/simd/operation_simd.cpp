@@ -68,7 +68,9 @@ HWY_INLINE Vector select(Vector condition, Vector a, Vector b) {
 HWY_INLINE auto bits(Vector x) { return hn::BitCast(kInts, x); }
 HWY_INLINE auto wrapping(Vector x) { return hn::BitCast(hn::RebindToUnsigned<Floats>(), x); }
 template <class Integers>
-HWY_INLINE Vector carried(Integers integers) { return hn::BitCast(kFloats, integers); }
+HWY_INLINE Vector carried(Integers integers) {
+  return hn::BitCast(kFloats, integers);
+}
 HWY_INLINE Vector truth(hn::Mask<Ints> mask) {
   return hn::IfThenElseZero(hn::RebindMask(kFloats, mask), splat(1));
 }
@@ -78,10 +80,18 @@ HWY_INLINE Vector to_integer(Vector x) {
   return carried(hn::ConvertTo(kInts, hn::IfThenZeroElse(hn::IsNaN(x), x)));
 }
 HWY_INLINE Vector add_integers(Vector a, Vector b) { return carried(wrapping(a) + wrapping(b)); }
-HWY_INLINE Vector subtract_integers(Vector a, Vector b) { return carried(wrapping(a) - wrapping(b)); }
-HWY_INLINE Vector multiply_integers(Vector a, Vector b) { return carried(wrapping(a) * wrapping(b)); }
-HWY_INLINE Vector minimum_integers(Vector a, Vector b) { return carried(hn::Min(bits(a), bits(b))); }
-HWY_INLINE Vector maximum_integers(Vector a, Vector b) { return carried(hn::Max(bits(a), bits(b))); }
+HWY_INLINE Vector subtract_integers(Vector a, Vector b) {
+  return carried(wrapping(a) - wrapping(b));
+}
+HWY_INLINE Vector multiply_integers(Vector a, Vector b) {
+  return carried(wrapping(a) * wrapping(b));
+}
+HWY_INLINE Vector minimum_integers(Vector a, Vector b) {
+  return carried(hn::Min(bits(a), bits(b)));
+}
+HWY_INLINE Vector maximum_integers(Vector a, Vector b) {
+  return carried(hn::Max(bits(a), bits(b)));
+}
 HWY_INLINE Vector less_integers(Vector a, Vector b) { return truth(bits(a) < bits(b)); }
 HWY_INLINE Vector equal_integers(Vector a, Vector b) { return truth(bits(a) == bits(b)); }
 

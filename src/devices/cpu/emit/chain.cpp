@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <cmath>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 #include <map>
 #include <optional>

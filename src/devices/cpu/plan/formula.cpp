@@ -27,35 +27,33 @@ struct BinaryForm {
 const BinaryForm* binary_form(std::string_view kind, bool integers) {
   using enum Operation;
   using Forms = std::map<std::string_view, BinaryForm>;
-  static const Forms on_floats = {
-      {"add", {add}},
-      {"sub", {subtract}},
-      {"mul", {multiply}},
-      {"real_div", {divide}},
-      {"pow", {power}},
-      {"minimum", {minimum}},
-      {"maximum", {maximum}},
-      {"less", {less}},
-      {"less_equal", {less_equal}},
-      {"greater", {less, true}},
-      {"greater_equal", {less_equal, true}},
-      {"equal", {equal}},
-      {"not_equal", {not_equal}},
-      {"logical_and", {multiply}},
-      {"logical_or", {maximum}},
-      {"logical_xor", {not_equal}}};
-  static const Forms on_integers = {
-      {"add", {add_integers}},
-      {"sub", {subtract_integers}},
-      {"mul", {multiply_integers}},
-      {"minimum", {minimum_integers}},
-      {"maximum", {maximum_integers}},
-      {"less", {less_integers}},
-      {"less_equal", {less_integers, true, true}},
-      {"greater", {less_integers, true}},
-      {"greater_equal", {less_integers, false, true}},
-      {"equal", {equal_integers}},
-      {"not_equal", {equal_integers, false, true}}};
+  static const Forms on_floats = {{"add", {add}},
+                                  {"sub", {subtract}},
+                                  {"mul", {multiply}},
+                                  {"real_div", {divide}},
+                                  {"pow", {power}},
+                                  {"minimum", {minimum}},
+                                  {"maximum", {maximum}},
+                                  {"less", {less}},
+                                  {"less_equal", {less_equal}},
+                                  {"greater", {less, true}},
+                                  {"greater_equal", {less_equal, true}},
+                                  {"equal", {equal}},
+                                  {"not_equal", {not_equal}},
+                                  {"logical_and", {multiply}},
+                                  {"logical_or", {maximum}},
+                                  {"logical_xor", {not_equal}}};
+  static const Forms on_integers = {{"add", {add_integers}},
+                                    {"sub", {subtract_integers}},
+                                    {"mul", {multiply_integers}},
+                                    {"minimum", {minimum_integers}},
+                                    {"maximum", {maximum_integers}},
+                                    {"less", {less_integers}},
+                                    {"less_equal", {less_integers, true, true}},
+                                    {"greater", {less_integers, true}},
+                                    {"greater_equal", {less_integers, false, true}},
+                                    {"equal", {equal_integers}},
+                                    {"not_equal", {equal_integers, false, true}}};
   const Forms& forms = integers ? on_integers : on_floats;
   const auto found = forms.find(kind);
   return found != forms.end() ? &found->second : nullptr;

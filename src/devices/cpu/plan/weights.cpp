@@ -6,6 +6,8 @@
 #include <tuple>
 #include <vector>
 
+#include "base/hash.h"
+#include "base/mapping.h"
 #include "base/shape.h"
 
 namespace milane::devices::cpu {
@@ -82,7 +84,9 @@ class PackedCache {
     Key key{{}, source.blocks, layout, simd::panel_width()};
     Entry fresh;
     for (const Tensor& tensor : source.tensors) {
-      std::get<0>(key).emplace_back(tensor.bytes().data(), tensor.dtype());
+      // A tensor in memory may have been changed since it was packed.
+      const std::uint64_t content = is_mapped(tensor) ? 0 : Hasher().add(tensor.bytes()).value();
+      std::get<0>(key).emplace_back(tensor.bytes().data(), tensor.dtype(), content);
       fresh.owners.emplace_back(tensor.owner());
     }
     const std::lock_guard lock(mutex_);
@@ -99,8 +103,8 @@ class PackedCache {
   }
 
  private:
-  using Key = std::tuple<std::vector<std::pair<const void*, DType>>, Shape, simd::WeightLayout,
-                         std::int64_t>;
+  using Identity = std::tuple<const void*, DType, std::uint64_t>;
+  using Key = std::tuple<std::vector<Identity>, Shape, simd::WeightLayout, std::int64_t>;
 
   struct Entry {
     // An address names a tensor only for as long as its owner lives.
