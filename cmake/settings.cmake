@@ -28,6 +28,7 @@ target_compile_options(milane_settings INTERFACE
 
 # Adds every source under `folder` to `target`, with one unity source for each subfolder.
 # Highway includes a *_simd.cpp file again for each instruction set, so those stand alone.
+# They are optimised in every build, being a hundred times slower otherwise.
 function(milane_add_sources target folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   target_sources(${target} PRIVATE ${sources})
@@ -35,7 +36,8 @@ function(milane_add_sources target folder)
   foreach(source IN LISTS sources)
     if(source MATCHES "_simd\\.cpp$")
       set_source_files_properties(${source} PROPERTIES
-        COMPILE_OPTIONS $<$<CONFIG:Release>:-O3> COMPILE_DEFINITIONS "${MILANE_SIMD_DEFINITIONS}")
+        COMPILE_OPTIONS $<IF:$<CONFIG:Release>,-O3,-O2>
+        COMPILE_DEFINITIONS "${MILANE_SIMD_DEFINITIONS}")
     else()
       cmake_path(GET source PARENT_PATH parent)
       cmake_path(RELATIVE_PATH parent BASE_DIRECTORY ${PROJECT_SOURCE_DIR})

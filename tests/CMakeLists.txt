@@ -1,4 +1,9 @@
-find_package(GTest REQUIRED)
+if(CMAKE_CROSSCOMPILING)
+  # Debian's package `googletest`.
+  add_subdirectory(/usr/src/googletest googletest EXCLUDE_FROM_ALL SYSTEM)
+else()
+  find_package(GTest REQUIRED)
+endif()
 
 configure_file(folders.cpp.in folders.cpp @ONLY)
 add_library(test_support STATIC ${CMAKE_CURRENT_BINARY_DIR}/folders.cpp)

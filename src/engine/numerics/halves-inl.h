@@ -19,8 +19,9 @@ using namespace kernels::simd::HWY_NAMESPACE;
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> widen(Tag floats, const Half* from) {
   const hn::Rebind<hwy::float16_t, Tag> halves;
-  const auto value =
-      hn::PromoteTo(floats, hn::LoadU(halves, reinterpret_cast<const hwy::float16_t*>(from)));
+  // As words, since Highway 1.0.3 cannot load two halves on NEON.
+  const auto words = hn::LoadU(hn::Rebind<std::uint16_t, Tag>(), &from->bits);
+  const auto value = hn::PromoteTo(floats, hn::BitCast(halves, words));
   if constexpr (!kNativeHalves) {
     // With no instruction for it, Highway reads an infinity as 65536, and a NaN as more.
     const auto infinity = hn::Set(floats, kInfinity);
