@@ -36,8 +36,7 @@ function(milane_add_sources target folder)
   foreach(source IN LISTS sources)
     if(source MATCHES "_simd\\.cpp$")
       set_source_files_properties(${source} PROPERTIES
-        COMPILE_OPTIONS $<IF:$<CONFIG:Release>,-O3,-O2>
-        COMPILE_DEFINITIONS "${MILANE_SIMD_DEFINITIONS}")
+        COMPILE_OPTIONS "$<IF:$<CONFIG:Release>,-O3,-O2>;${MILANE_SIMD_OPTIONS}")
     else()
       cmake_path(GET source PARENT_PATH parent)
       cmake_path(RELATIVE_PATH parent BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
