@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from harness import Contender, Context, Race
+from harness import Contender, Context, Race, Words
 
 ROWS, WIDTH = 32, 64
 # A block of a transformer, in fp32 and with ops that an M1 needs rewritten. `{0}` is its input.
@@ -45,7 +45,9 @@ class Check(Contender):
     def __init__(self, context: Context, ops: int) -> None:
         super().__init__(f"milane, {ops:,} ops")
         program = write_program(context.folder / f"{ops}.mil", ops)
-        self._words = [context.programs / "milane", "check", program, "--target", "m1"]
+        expected = "compute-dtype,io-fp32,softplus-overflow"
+        command = context.programs / "milane"
+        self._words: Words = [command, "check", program, "--target", "m1", "--allow", expected]
 
     def measure(self) -> float:
         start = time.perf_counter()

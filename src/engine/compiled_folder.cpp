@@ -84,7 +84,8 @@ Port port_from_json(const Json& json) {
             .dtype = *dtype,
             .shape = json.at("shape").get<Shape>(),
             .color = static_cast<ColorLayout>(color - kColors)};
-  if (port.name.empty() || port.shape.size() > kMaxRank ||
+  if (port.name.empty()) fail("a port has no name");
+  if (port.shape.size() > kMaxRank ||
       std::ranges::any_of(port.shape, [](std::int64_t length) { return length < kUnknown; })) {
     fail("the port '{}' cannot have the shape {}", port.name, to_string(port.shape));
   }
