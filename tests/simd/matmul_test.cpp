@@ -30,6 +30,17 @@ TEST(CpuMatmul, SpansSeveralBlocksOnEachSide) {
   t.check();
 }
 
+TEST(CpuMatmul, MatchesWithFewColumns) {
+  Trial t;
+  for (const std::int64_t n : {1, 2, 3, 8}) {
+    const Var y = t.b.linear(t.input({205, 71}), t.weight({n, 71}), t.weight({n}));
+    t.output(t.b.unary("tanh", y + t.input(y.shape())));
+    t.output(t.b.matmul(t.input({2, 700, 7}), t.input({2, 700, n}), true) * 0.04);
+    t.output(t.b.op("conv", {{"x", t.input({1, 1, 190})}, {"weight", t.weight({n, 1, 65})}}));
+  }
+  t.check();
+}
+
 TEST(CpuMatmul, BroadcastsBatchesAndTakesVectors) {
   Trial t;
   t.output(t.b.matmul(t.input({2, 1, 5, 7}), t.input({3, 7, 9})));

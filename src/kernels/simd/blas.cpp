@@ -124,8 +124,7 @@ bool multiply_with_blas(const Product& product, ThreadPool& pool) {
   const bool large = std::min({product.rows, product.columns, product.depth}) >= 32 &&
                      product.rows * product.columns * product.depth >= 1 << 20;
   if (!large || product.c_stride > std::numeric_limits<int>::max() || !has_blas()) return false;
-  if (product.batch.empty()) multiply_item(product, {}, pool);
-  for (const BatchItem& item : product.batch) multiply_item(product, item, pool);
+  for (std::int64_t i = 0; i < product.items(); ++i) multiply_item(product, product.item(i), pool);
   return true;
 }
 

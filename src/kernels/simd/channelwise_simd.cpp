@@ -173,8 +173,7 @@ void convolve_depthwise(const Sliding& window, const float* input, const float* 
   for_each_line(window, pool, [&](std::int64_t line, std::int64_t offset) {
     HWY_DYNAMIC_DISPATCH(channelwise_line)
     (window, Pooling{}, input, weights, early, line, output + offset);
-    finish_block(late.at(offset, 0), output + offset, window.channels, simple ? 1 : pixels,
-                 simple ? pixels * window.channels : window.channels);
+    finish_block(late.at(offset, 0), output + offset, window.channels, pixels, window.channels);
   });
 }
 

@@ -5,10 +5,12 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/numbers.h"
 #include "kernels/simd/blas.h"
 #include "kernels/simd/machine.h"
+#include "kernels/simd/thin.h"
 
 namespace milane::kernels::simd {
 namespace {
@@ -21,6 +23,7 @@ constexpr std::int64_t kLeastWork = 1 << 18;
 void activate_block(Operation activation, float* c, std::int64_t c_stride, std::int64_t rows,
                     std::int64_t columns) {
   if (activation == Operation::identity) return;
+  if (c_stride == columns) columns *= std::exchange(rows, 1);
   for (std::int64_t row = 0; row < rows; ++row) {
     apply_in_place(activation, c + row * c_stride, columns);
   }
@@ -39,7 +42,7 @@ class Multiplication {
     split(threads, std::max(most_rows, kTileRows));
   }
 
-  std::int64_t tasks() const { return items() * row_blocks_ * column_blocks_; }
+  std::int64_t tasks() const { return p_.items() * row_blocks_ * column_blocks_; }
   /// How many tasks make up enough work to hand out.
   std::int64_t grain() const {
     return ceil_div(kLeastWork, std::max(rows_, kTileRows) * columns_ * p_.depth);
@@ -47,8 +50,7 @@ class Multiplication {
 
   void run(std::int64_t task) const {
     const std::int64_t blocks = row_blocks_ * column_blocks_;
-    Block block;
-    if (!p_.batch.empty()) block.item = p_.batch[task / blocks];
+    Block block{p_.item(task / blocks)};
     block.row = task % blocks / column_blocks_ * rows_;
     block.column = task % column_blocks_ * columns_;
     block.rows = std::min(rows_, p_.rows - block.row);
@@ -75,8 +77,6 @@ class Multiplication {
     Epilogue epilogue;
   };
 
-  std::int64_t items() const { return std::max<std::int64_t>(1, p_.batch.size()); }
-
   /// Chooses the blocks. Every row block reads all of `b` and every column block all of `a`, so
   /// to occupy the threads it cuts whichever side is longer.
   void split(int threads, std::int64_t most_rows) {
@@ -85,10 +85,10 @@ class Multiplication {
     const std::int64_t work = std::max(p_.rows, kTileRows) * p_.columns * p_.depth;
     // Two tasks a thread let a thread that starts late do less.
     const std::int64_t wanted = std::min<std::int64_t>(
-        threads > 1 ? ceil_div(2 * threads, items()) : 1, ceil_div(work, kLeastWork));
+        threads > 1 ? ceil_div(2 * threads, p_.items()) : 1, ceil_div(work, kLeastWork));
     std::int64_t down = std::min(tiles, ceil_div(p_.rows, most_rows));
     std::int64_t across = 1;
-    while (down * across < wanted || (items() * down * across % threads != 0 && wanted > 1)) {
+    while (down * across < wanted || (p_.items() * down * across % threads != 0 && wanted > 1)) {
       const bool wide = panels / across * width_ >= p_.rows / down;
       if (across < panels && (wide || down >= tiles)) {
         ++across;
@@ -107,7 +107,7 @@ class Multiplication {
   /// Whether the kernel can read `a` where it lies. Rows whose distance is a multiple of 1 KiB
   /// would crowd a few cache sets, which matters if many panels pass over them.
   bool reads_in_place(const Block& block, std::int64_t depth) const {
-    if (p_.source != nullptr || p_.a.column_stride != 1 || p_.a.dtype != DType::fp32) return false;
+    if (!p_.has_plain_rows()) return false;
     const bool crowded = p_.a.row_stride % 256 == 0 && p_.a.row_stride > depth;
     return few_rows_ || !crowded || block.columns < 8 * width_;
   }
@@ -214,6 +214,10 @@ Prefetch Product::right_region(const BatchItem& item, std::int64_t column, std::
 
 void multiply(const Product& product, ThreadPool& pool) {
   if (product.rows == 0 || product.columns == 0 || multiply_with_blas(product, pool)) return;
+  if (is_thin(product)) {
+    multiply_thin(product, pool);
+    return;
+  }
   const Multiplication work(product, pool.size());
   pool.run_ranges(work.tasks(), work.grain(), [&](std::int64_t begin, std::int64_t end) {
     for (std::int64_t task = begin; task < end; ++task) work.run(task);
@@ -222,6 +226,11 @@ void multiply(const Product& product, ThreadPool& pool) {
 
 void finish_block(const Epilogue& epilogue, float* c, std::int64_t c_stride, std::int64_t rows,
                   std::int64_t columns) {
+  // Rows that lie end to end are one row, unless a bias tells their columns apart.
+  const bool one_bias = columns == 1;
+  if (c_stride == columns && (one_bias || epilogue.bias == nullptr)) {
+    columns *= std::exchange(rows, 1);
+  }
   for (std::int64_t row = 0; row < rows; ++row) {
     float* const line = c + row * c_stride;
     const auto combine = [&](Operation operation, const float* other, bool scalar) {
@@ -229,7 +238,7 @@ void finish_block(const Epilogue& epilogue, float* c, std::int64_t c_stride, std
       apply(operation, operands.data(), line, columns);
     };
     if (epilogue.scale != 1) combine(Operation::multiply, &epilogue.scale, true);
-    if (epilogue.bias != nullptr) combine(Operation::add, epilogue.bias, false);
+    if (epilogue.bias != nullptr) combine(Operation::add, epilogue.bias, one_bias);
     if (epilogue.residual != nullptr) {
       combine(Operation::add, epilogue.residual + row * c_stride, false);
     }

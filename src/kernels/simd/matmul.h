@@ -51,6 +51,13 @@ struct Product {
   Epilogue epilogue;
   std::span<const BatchItem> batch;  ///< Empty for one product.
 
+  std::int64_t items() const { return batch.empty() ? 1 : std::ssize(batch); }
+  BatchItem item(std::int64_t index) const { return batch.empty() ? BatchItem{} : batch[index]; }
+  /// Whether the left operand can be read where it lies.
+  bool has_plain_rows() const {
+    return source == nullptr && a.column_stride == 1 && a.dtype == DType::fp32;
+  }
+
   /// A block of the left operand, from whichever holds it.
   void load_left(const BatchItem& item, std::int64_t row, std::int64_t count, std::int64_t first,
                  std::int64_t length, float* to, std::int64_t to_stride) const;

@@ -59,6 +59,10 @@ HWY_INLINE Vector load_half(const Half* from) {
 
 /// The first `count` lanes from memory, and `fill` in the rest.
 HWY_INLINE Vector load_first(const float* from, std::int64_t count, float fill = 0) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2) {
+    const auto first = hn::FirstN(kFloats, count);
+    return hn::IfThenElse(first, hn::MaskedLoad(first, kFloats, from), splat(fill));
+  }
   std::array<float, kLanes> lanes;
   store(splat(fill), lanes.data());
   for (std::int64_t i = 0; i < kLanes; ++i) {

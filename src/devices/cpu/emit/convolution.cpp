@@ -48,7 +48,9 @@ class ConvolutionEmitter {
   }
 
   View run() {
-    if (!transposed_ && channels_ == 1 && columns_ == 1) {
+    // With one channel and a long filter, vectors are better laid along the filter.
+    const bool lone = window_.groups == 1 && taps_ >= 8;
+    if (!transposed_ && channels_ == 1 && columns_ == 1 && !lone) {
       add_depthwise();
     } else {
       add_product();
