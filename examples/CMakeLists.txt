@@ -14,3 +14,8 @@ foreach(source matmul.c matmul.cpp)
   add_test(NAME ${example} COMMAND ${example} sim:m4)
   set_tests_properties(${example} PROPERTIES PASS_REGULAR_EXPRESSION "on sim:m4: 22 28 49 64")
 endforeach()
+
+add_executable(conv_net conv_net.cpp)
+target_link_libraries(conv_net PRIVATE milane::milane)
+add_test(NAME conv_net COMMAND conv_net sim:m4)
+set_tests_properties(conv_net PROPERTIES PASS_REGULAR_EXPRESSION "on sim:m4: (2[89]|3[0-2]) of 32")
