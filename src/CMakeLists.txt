@@ -24,6 +24,11 @@ milane_add_sources(milane_cli ${CMAKE_CURRENT_SOURCE_DIR}/cli)
 target_link_libraries(milane_cli PRIVATE milane_internal)
 set_target_properties(milane_cli PROPERTIES OUTPUT_NAME milane)
 
+# No inner loop lives in these, and they take a third of a cold build at -O2.
+foreach(target milane_lab milane_cli milane_capi)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
 # What users link: the public surface alone.
 add_library(milane SHARED ${objects})
 add_library(milane::milane ALIAS milane)

@@ -5,6 +5,9 @@ else()
   find_package(GTest REQUIRED)
 endif()
 
+# Optimising the tests would cost far more time than it saves.
+add_compile_options($<$<CONFIG:Release>:-O0>)
+
 configure_file(folders.cpp.in folders.cpp @ONLY)
 add_library(test_support STATIC ${CMAKE_CURRENT_BINARY_DIR}/folders.cpp)
 milane_add_sources(test_support ${CMAKE_CURRENT_SOURCE_DIR}/support)

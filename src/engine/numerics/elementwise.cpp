@@ -15,6 +15,8 @@
 namespace milane::engine::numerics {
 namespace {
 
+double round_half_away(double x) { return std::round(x); }
+
 // About 10 us of work.
 constexpr std::int64_t kElementsPerTask = 1 << 14;
 constexpr std::int64_t kPatterns = 1 << 16;
@@ -157,9 +159,9 @@ Step elementwise_step(const mil::Op& op, const Unit& unit) {
   if (op.kind == "cast")
     return [](const kernels::Call& call) { return as_halves(call.tensor("x")); };
   if (op.kind == "round") {
-    constexpr auto kRound = [](double x) { return std::round(x); };
     const bool faulty = unit.chip.generation >= 5;
-    return table_step(faulty ? tabulated<curves::faulty_round>() : tabulated<+kRound>(), unit.pool);
+    return table_step(faulty ? tabulated<curves::faulty_round>() : tabulated<round_half_away>(),
+                      unit.pool);
   }
   if (op.kind == "pow") {
     if (Step step = power_step(op, unit.pool)) return step;
