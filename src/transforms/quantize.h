@@ -24,12 +24,21 @@ struct QuantizedWeight {
   Tensor data;
   Tensor scale;
   std::optional<Tensor> offset;  ///< Of the scale's type and shape.
+  /// One for each place along axis 1. The weight was divided by it, so its input is multiplied.
+  std::optional<Tensor> input_scale;
 };
 
 /// Axis 0 of `weight`, which has two axes or more, holds the output channels. `dtype`, fp16 or
 /// fp32, is that of the scales and so of the decoded weight. The scales are searched for the least
 /// squared error. Throws for a weight that is not finite.
 QuantizedWeight quantize(const Tensor& weight, Quantization quantization, DType dtype);
+
+/// As `quantize`, for a weight that is summed along axis 1. For int4 it first evens out the sizes
+/// along that axis, since a large column coarsens every block that it crosses.
+QuantizedWeight quantize_projection(const Tensor& weight, Quantization quantization, DType dtype);
+
+/// `x` as a `linear` with `weight` needs it.
+Var scale_input(Var x, const QuantizedWeight& weight);
 
 /// The op that decodes `weight`. The builder's opset is ios18.
 Var dequantize(Builder& b, const QuantizedWeight& weight);

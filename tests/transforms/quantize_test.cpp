@@ -69,6 +69,35 @@ TEST(Quantize, KeepsUniformRowsAndRefusesInfinity) {
   EXPECT_THAT(error_of([] { parse_quantization("int3"); }), HasSubstr("int8 or int4"));
 }
 
+// With one large column in each block, plain int4 would round all the others to zero.
+TEST(Quantize, ALargeColumnDoesNotCoarsenItsNeighbours) {
+  Random random(9);
+  const auto with_outliers = [&](const Shape& shape, std::int64_t stride, float factor) {
+    Tensor tensor = random.normal(DType::fp32, shape);
+    for (std::int64_t i = 0; i < tensor.size(); ++i) {
+      if (i / stride % 16 == 0) tensor.mutable_values<float>()[i] *= factor;
+    }
+    return tensor;
+  };
+  Builder b;
+  const Var x = b.input("x", DType::fp32, {1, 64, 4});
+  const Var matrix = b.constant(with_outliers({48, 64}, 1, 100));
+  const auto function = function_of(b.build({
+      {"conv", b.op("conv", {{"x", x}, {"weight", with_outliers({24, 64, 2}, 2, 100)}})},
+      {"matmul", b.matmul(x, matrix, true, true)},
+      {"linear", b.linear(b.transpose(x, {0, 2, 1}), matrix)},
+  }));
+  const NamedTensors inputs = {{"x", with_outliers({1, 64, 4}, 4, 0.01F)}};
+  const NamedTensors actual = interpreter::run(*quantize(*function, Quantization::int4), inputs);
+  for (const auto& [name, tensor] : interpreter::run(*function, inputs)) {
+    const std::vector<float> exact = tensor.to_vector<float>();
+    const double energy = squared_distance(exact, std::vector<float>(exact.size()));
+    // Sixteen levels over four deviations err by about 0.08.
+    EXPECT_LT(std::sqrt(squared_distance(actual.at(name).to_vector<float>(), exact) / energy), 0.11)
+        << name;
+  }
+}
+
 TEST(Quantize, RewritesTheLargeWeightsOfAProgram) {
   Random random(5);
   Builder b(Opset::ios16);

@@ -53,9 +53,11 @@ Var StoredWeights::quantized(Builder& b, const std::string& name, FunctionRef<Te
                              Quantization quantization, DType dtype) {
   if (!quantized_.contains(name)) {
     poll_interrupt();
-    const transforms::QuantizedWeight weight = transforms::quantize(rows(), quantization, dtype);
+    const transforms::QuantizedWeight weight =
+        transforms::quantize_projection(rows(), quantization, dtype);
     quantized_[name] = {spill(weight.data), spill(weight.scale),
-                        weight.offset ? std::optional(spill(*weight.offset)) : std::nullopt};
+                        weight.offset ? std::optional(spill(*weight.offset)) : std::nullopt,
+                        weight.input_scale};
   }
   return transforms::dequantize(b, quantized_[name]);
 }
@@ -70,9 +72,13 @@ Var StoredWeights::project(Builder& b, Var x, const Parameter& matrix) {
   const auto rows = [&] {
     return matrix.role == Parameter::Role::transposed ? transposed_matrix(stored) : stored;
   };
-  const Var weight = quantized(b, matrix.name, rows, quantization_, x.dtype());
+  // Keys and values that several heads share are few weights, and the most harmed by four bits.
+  const bool is_shared =
+      matrix.role == Parameter::Role::matrix && matrix.shape[0] < checkpoint_.config.width;
+  const Var weight =
+      quantized(b, matrix.name, rows, is_shared ? Quantization::int8 : quantization_, x.dtype());
   release_pages(stored);
-  return b.linear(x, weight);
+  return b.linear(transforms::scale_input(x, quantized_.at(matrix.name)), weight);
 }
 
 Var StoredWeights::classify(Builder& b, Var x, std::int64_t first, std::int64_t count) {
