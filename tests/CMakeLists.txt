@@ -27,3 +27,11 @@ endforeach()
 if(TARGET test_cli)
   add_dependencies(test_cli milane_cli)
 endif()
+
+add_subdirectory(standin)
+# These use the engine, and start the command as their helper process.
+foreach(suite apple cli devices lab nn train)
+  if(TARGET test_${suite})
+    add_dependencies(test_${suite} standin milane_cli)
+  endif()
+endforeach()

@@ -2,6 +2,7 @@
 
 // The whole C++ interface.
 
+#include "milane/apple.h"
 #include "milane/bench.h"
 #include "milane/buffer.h"
 #include "milane/builder.h"

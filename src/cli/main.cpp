@@ -1,12 +1,16 @@
 #include <csignal>
 #include <cstdio>
+#include <iostream>
 #include <new>
 #include <optional>
 
+#include "apple/library.h"
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/parser.h"
+#include "devices/ane/helper.h"
+#include "milane/apple.h"
 
 namespace milane::cli {
 namespace {
@@ -36,6 +40,11 @@ int report_failure(const Error& error, bool as_json) {
 int run_command_line(int argc, const char* const* argv) {
   bool as_json = false;
   try {
+    if (argc == 2 && argv[1] == devices::ane::kHelperArgument) {
+      devices::ane::serve_as_helper(std::cin, print);
+      return 0;
+    }
+    set_helper_command({apple::own_executable().string()});
     const std::optional<Request> request = parse_command_line(argc, argv);
     if (!request) return 0;
     as_json = request->arguments.json();
@@ -57,5 +66,10 @@ int main(int argc, char** argv) {
   // A closed pipe or a file-size limit is then an error with a message, not a silent death.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  return milane::cli::run_command_line(argc, argv);
+  const int status = milane::cli::run_command_line(argc, argv);
+  if (milane::apple::has_used_stand_ins()) {
+    milane::cli::report(
+        "milane: this ran on stand-in frameworks (MILANE_FRAMEWORKS), not on a Neural Engine\n");
+  }
+  return status;
 }

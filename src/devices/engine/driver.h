@@ -32,6 +32,8 @@ class Evaluation {
   virtual ~Evaluation() = default;
   /// Returns when the outputs are written. No buffer may be mapped meanwhile.
   virtual void run() = 0;
+  /// The bytes of each copy that the driver had to make in the last run.
+  virtual std::span<const std::size_t> copies() const { return {}; }
 };
 
 /// Unloads at the end of its life, which is after that of its evaluations. One thread at a time
@@ -50,6 +52,13 @@ class LoadedProgram {
                                            std::span<const Buffer> outputs) = 0;
 };
 
+/// A program, and what `LoadedProgram::bind` takes.
+struct Call {
+  LoadedProgram* program = nullptr;
+  std::vector<Buffer> inputs;
+  std::vector<Buffer> outputs;
+};
+
 /// Safe from several threads. It outlives its programs, but not always its buffers.
 class Driver {
  public:
@@ -63,6 +72,9 @@ class Driver {
   /// Compiles and loads. Throws `ErrorKind::refused` where the compiler rejects the program, and
   /// `ErrorKind::device` for any other failure; either way nothing stays behind.
   virtual std::unique_ptr<LoadedProgram> load(const ProgramSource& source) = 0;
+
+  /// One evaluation that makes these calls in order, or null where the driver has no such thing.
+  virtual std::unique_ptr<Evaluation> bind_stream(std::span<const Call>) { return nullptr; }
 
   /// A zeroed buffer that the engine can reach.
   virtual Buffer allocate(const Layout& layout) = 0;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/stopwatch.h"
+#include "base/text.h"
 #include "runtime/storage.h"
 
 namespace milane::devices {
@@ -28,6 +30,7 @@ Schedule::Schedule(std::deque<Stage>& stages, Driver& driver, runtime::Tally& ta
     }
   }
   for (const Terminal& target : unfilled_) add_copy(target.tensor, target.buffer);
+  add_waiting_calls();
 }
 
 bool Schedule::fits(const Stage& stage, const Buffer& buffer, const Layout& layout) const {
@@ -65,14 +68,14 @@ Buffer Schedule::target_for(const Stage& stage, StagePort& port) {
 
 void Schedule::add_copy(const std::string& tensor, const Buffer& target) {
   if (!homes_.contains(tensor)) fail("no segment makes the tensor '{}'", tensor);
-  steps_.push_back({tensor, "copy", [this, &home = homes_[tensor], target] {
-                      if (home.replicas.empty()) {
-                        target.write(home.loose.reshaped(target.layout().shape));
-                      } else {
-                        runtime::copy_elements(home.replicas[0], target);
-                      }
-                      tally_.count_copy(target.layout().bytes);
-                    }});
+  add_step({tensor, "copy", [this, &home = homes_[tensor], target] {
+              if (home.replicas.empty()) {
+                target.write(home.loose.reshaped(target.layout().shape));
+              } else {
+                runtime::copy_elements(home.replicas[0], target);
+              }
+              tally_.count_copy(target.layout().bytes);
+            }});
 }
 
 void Schedule::add_bound_stage(Stage& stage) {
@@ -81,31 +84,50 @@ void Schedule::add_bound_stage(Stage& stage) {
   for (StagePort& port : stage.outputs) buffers.outputs.push_back(target_for(stage, port));
   if (stage.cpu) {
     const std::shared_ptr<runtime::Invocation> invocation = stage.cpu->bind(buffers);
-    steps_.push_back({stage.name, "cpu segment", [invocation] { invocation->run(nullptr); }});
+    add_step({stage.name, "cpu segment", [invocation] { invocation->run(nullptr); }});
     return;
   }
-  const std::shared_ptr<Evaluation> evaluation =
-      stage.program->bind(buffers.inputs, buffers.outputs);
-  steps_.push_back({stage.name, "engine segment", [this, evaluation] {
-                      evaluation->run();
-                      ++tally_.dispatches;
-                    }});
+  waiting_calls_.push_back({stage.program.get(), buffers.inputs, buffers.outputs});
+  waiting_names_.push_back(stage.name);
+}
+
+void Schedule::add_step(Step step) {
+  add_waiting_calls();
+  steps_.push_back(std::move(step));
+}
+
+void Schedule::add_waiting_calls() {
+  const std::vector<Call> calls = std::exchange(waiting_calls_, {});
+  const std::vector<std::string> names = std::exchange(waiting_names_, {});
+  if (auto stream = calls.size() > 1 ? driver_.bind_stream(calls) : nullptr)
+    return add_evaluation(join(names, ", "), std::move(stream), calls.size());
+  for (std::size_t i = 0; i < calls.size(); ++i)
+    add_evaluation(names[i], calls[i].program->bind(calls[i].inputs, calls[i].outputs), 1);
+}
+
+void Schedule::add_evaluation(std::string name, std::shared_ptr<Evaluation> evaluation,
+                              std::size_t programs) {
+  steps_.push_back(
+      {std::move(name), "engine segment", [this, evaluation = std::move(evaluation), programs] {
+         evaluation->run();
+         tally_.dispatches += programs;
+         for (const std::size_t bytes : evaluation->copies()) tally_.count_copy(bytes);
+       }});
 }
 
 void Schedule::add_loose_stage(Stage& stage) {
   for (const StagePort& output : stage.outputs) homes_[output.tensor] = {};
-  steps_.push_back({stage.name, "cpu segment", [this, &stage] {
-                      std::vector<Tensor> inputs;
-                      for (const StagePort& input : stage.inputs) {
-                        const Tensor tensor = get(input.tensor).to(input.port.dtype);
-                        inputs.push_back(is_static(input.port.shape)
-                                             ? tensor.reshaped(input.port.shape)
-                                             : tensor);
-                      }
-                      std::vector<Tensor> outputs = stage.cpu->run(inputs, {}, nullptr);
-                      for (std::size_t i = 0; i < outputs.size(); ++i)
-                        set(stage.outputs[i].tensor, std::move(outputs[i]));
-                    }});
+  add_step({stage.name, "cpu segment", [this, &stage] {
+              std::vector<Tensor> inputs;
+              for (const StagePort& input : stage.inputs) {
+                const Tensor tensor = get(input.tensor).to(input.port.dtype);
+                inputs.push_back(is_static(input.port.shape) ? tensor.reshaped(input.port.shape)
+                                                             : tensor);
+              }
+              std::vector<Tensor> outputs = stage.cpu->run(inputs, {}, nullptr);
+              for (std::size_t i = 0; i < outputs.size(); ++i)
+                set(stage.outputs[i].tensor, std::move(outputs[i]));
+            }});
 }
 
 Tensor Schedule::get(const std::string& tensor) const {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -50,12 +51,19 @@ class Schedule {
   void add_copy(const std::string& tensor, const Buffer& target);
   void add_bound_stage(Stage& stage);
   void add_loose_stage(Stage& stage);
+  void add_step(Step step);
+  void add_waiting_calls();
+  void add_evaluation(std::string name, std::shared_ptr<Evaluation> evaluation,
+                      std::size_t programs);
 
   Driver& driver_;
   runtime::Tally& tally_;
   std::map<std::string, Home> homes_;
   std::vector<Terminal> unfilled_;  // Targets that no segment writes directly.
   std::vector<Step> steps_;
+  // Engine stages with nothing between them, which may go on one stream.
+  std::vector<Call> waiting_calls_;
+  std::vector<std::string> waiting_names_;
 };
 
 }  // namespace milane::devices

@@ -4,6 +4,8 @@
 
 #include "base/fail.h"
 #include "devices/cpu/cpu.h"
+#include "devices/engine/narrow.h"
+#include "engine/rules/rules.h"
 #include "formats/write.h"
 
 namespace milane::devices {
@@ -39,6 +41,22 @@ std::vector<StagePort> engine_ports(const std::vector<DriverPort>& reported,
   return result;
 }
 
+// A refusal that comes with no diagnostics is Apple's. Unless our rules explain it, narrow it down.
+std::unique_ptr<LoadedProgram> load_or_narrow(const ProgramSource& source,
+                                              const mil::Function& function, Driver& driver,
+                                              bool as_is) {
+  std::optional<Error> refusal;
+  try {
+    return driver.load(source);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::refused || !error.diagnostics().empty()) throw;
+    const auto findings = engine::find_faults(function, engine::find_chip(driver.chip()));
+    if (std::ranges::any_of(findings, &engine::Finding::refuses)) throw;
+    refusal = error;
+  }
+  throw narrow_refusal(function, driver, *refusal, as_is ? ErrorKind::refused : ErrorKind::device);
+}
+
 }  // namespace
 
 bool fits_a_buffer(const Port& port) { return is_static(port.shape) && bits_of(port.dtype) >= 8; }
@@ -56,7 +74,8 @@ Stage::Stage(const engine::Segment& segment, Driver& driver, const ModelOptions&
   }
   formats::Emitted emitted = formats::emit_for_engine(*segment.function);
   ++tally->compiles;
-  program = driver.load({std::move(emitted.text), std::move(emitted.weights)});
+  program = load_or_narrow({std::move(emitted.text), std::move(emitted.weights)}, *segment.function,
+                           driver, options.as_is);
   inputs = engine_ports(program->inputs(), emitted.inputs, in, segment.inputs);
   outputs = engine_ports(program->outputs(), emitted.outputs, out, segment.outputs);
   if (outputs.size() != out.size()) {

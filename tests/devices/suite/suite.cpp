@@ -1,7 +1,5 @@
 #include "devices/suite/suite.h"
 
-#include <algorithm>
-
 namespace milane::testing {
 
 Program affine_program(const Shape& shape, double scale, double shift) {
@@ -24,12 +22,9 @@ Tensor counting(const Shape& shape, double scale, double shift) {
   return Tensor::from(shape, values).to(DType::fp16);
 }
 
-INSTANTIATE_TEST_SUITE_P(All, DeviceSuite, ::testing::Values("cpu", "sim:m1", "sim:m4"),
-                         [](const auto& device) {
-                           std::string name = device.param;
-                           std::ranges::replace_if(
-                               name, [](char c) { return c == ':' || c == '-'; }, '_');
-                           return name;
-                         });
+INSTANTIATE_TEST_SUITE_P(All, DeviceSuite,
+                         ::testing::Values("cpu", "sim:m1", "sim:m4", "ane:in-memory", "ane:client",
+                                           "ane:e5rt"),
+                         [](const auto& device) { return test_name_of(device.param); });
 
 }  // namespace milane::testing

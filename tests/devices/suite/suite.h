@@ -5,14 +5,23 @@
 #include <string>
 
 #include "milane/model.h"
+#include "support/engine.h"
 #include "support/expect.h"
 
 namespace milane::testing {
 
 class DeviceSuite : public ::testing::TestWithParam<std::string> {
  protected:
+  void SetUp() override {
+    if (GetParam().starts_with("ane") && !engine_.has_engine())
+      GTEST_SKIP() << "there is no engine, and no stand-in";
+  }
+
   static Model load(const Program& program) { return Model(program, {.device = GetParam()}); }
   static bool is_engine() { return GetParam() != "cpu"; }
+
+ private:
+  EngineScope engine_;
 };
 
 /// y = x * scale + shift, in fp16. Small whole numbers are exact on every device.
