@@ -35,6 +35,16 @@ TEST(CpuAttention, MatchesOnOddShapesAndMasks) {
   t.check();
 }
 
+TEST(CpuAttention, MatchesForAFewQueriesOnALongCache) {
+  for (const DType dtype : {DType::fp32, DType::fp16}) {
+    Trial t;
+    const Var mask = t.input(band_mask(2, 400, 0, 290).to(dtype));
+    t.output(attention(t, t.input({3, 2, 32}, dtype), t.input({3, 400, 32}, dtype),
+                       t.input({3, 400, 16}, dtype), mask));
+    t.check(dtype == DType::fp32 ? 2e-5 : 1e-3);
+  }
+}
+
 TEST(CpuAttention, FusesTheDecomposedFormWithSharedHeads) {
   Trial t;
   const Var key = t.input({2, 1, 33, 8}, DType::fp32);

@@ -13,6 +13,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/attention_simd.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "kernels/simd/math-inl.h"
@@ -57,6 +58,19 @@ HWY_INLINE float mask_scores(float* scores, const float* mask, std::int64_t seen
   return hn::GetLane(hn::MaxOfLanes(kFloats, hn::Max(even, odd)));
 }
 
+/// Calls `use(index, line)` for each row of a matrix, fetching those some way ahead.
+template <class T, class Use>
+HWY_INLINE void stream(const Strided& matrix, std::int64_t rows, std::int64_t columns, Use use) {
+  constexpr std::int64_t kAhead = 12;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const T* line = static_cast<const T*>(matrix.data) + row * matrix.row_stride;
+    for (std::int64_t i = 0; i < columns; i += kCacheLine / sizeof(T)) {
+      hwy::Prefetch(line + kAhead * matrix.row_stride + i);
+    }
+    use(row, line);
+  }
+}
+
 /// Some queries of one group of heads, numbered head after head.
 class QueryBlock {
  public:
@@ -79,10 +93,12 @@ class QueryBlock {
     const std::int64_t visible = load_queries();
     for (std::int64_t key = 0; key < visible; key += kKeyBlock) {
       const std::int64_t count = std::min(kKeyBlock, visible - key);
-      load_panels(a_.key.moved(heads_->key).at(key, 0).transposed(), a_.depth, count, keys_);
-      load_panels(a_.value.moved(heads_->value).at(key, 0), count, a_.value_depth, values_);
-      for (std::int64_t row = 0; row < rows_; row += kStrip) {
-        add_strip(row, std::min(kStrip, rows_ - row), key, count);
+      if (!streams()) {
+        add_packed(key, count);
+      } else if (a_.key.dtype == DType::fp32) {
+        add_streamed<float>(key, count);
+      } else {
+        add_streamed<Half>(key, count);
       }
     }
     for (std::int64_t row = 0; row < rows_; ++row) {
@@ -126,6 +142,52 @@ class QueryBlock {
     return most;
   }
 
+  /// A few queries, as in decoding, wait on memory, and gain nothing from packing the keys.
+  bool streams() const {
+    return a_.group * a_.queries <= 8 && a_.key.dtype == a_.value.dtype &&
+           (a_.key.dtype == DType::fp32 || a_.key.dtype == DType::fp16) &&
+           a_.key.column_stride == 1 && a_.value.column_stride == 1 && a_.depth % kLanes == 0 &&
+           a_.value_depth % kLanes == 0;
+  }
+
+  template <class T>
+  void add_streamed(std::int64_t key, std::int64_t count) {
+    const std::int64_t rows = rows_;
+    const std::int64_t depth = a_.depth;
+    stream<T>(a_.key.moved(heads_->key).at(key, 0), count, depth,
+              [=, queries = queries_, scores = scores_](std::int64_t j, const T* line) HWY_ATTR {
+                for (std::int64_t row = 0; row < rows; ++row) {
+                  Vector sum = zeros();
+                  for (std::int64_t i = 0; i < depth; i += kLanes) {
+                    sum = hn::MulAdd(load(queries + row * depth + i), load_wide(line + i), sum);
+                  }
+                  scores[row * kScoreStride + j] = sum_of_lanes(sum);
+                }
+              });
+    weigh(0, rows, key, count);
+    if (key == 0) std::fill_n(sums_, rows * sum_stride_, 0.0F);
+    const std::int64_t width = a_.value_depth;
+    stream<T>(a_.value.moved(heads_->value).at(key, 0), count, width,
+              [=, all = sums_, stride = sum_stride_, scores = scores_](std::int64_t j,
+                                                                       const T* line) HWY_ATTR {
+                for (std::int64_t row = 0; row < rows; ++row) {
+                  const Vector weight = splat(scores[row * kScoreStride + j]);
+                  float* const sums = all + row * stride;
+                  for (std::int64_t i = 0; i < width; i += kLanes) {
+                    store(hn::MulAdd(weight, load_wide(line + i), load(sums + i)), sums + i);
+                  }
+                }
+              });
+  }
+
+  void add_packed(std::int64_t key, std::int64_t count) {
+    load_panels(a_.key.moved(heads_->key).at(key, 0).transposed(), a_.depth, count, keys_);
+    load_panels(a_.value.moved(heads_->value).at(key, 0), count, a_.value_depth, values_);
+    for (std::int64_t row = 0; row < rows_; row += kStrip) {
+      add_strip(row, std::min(kStrip, rows_ - row), key, count);
+    }
+  }
+
   void add_strip(std::int64_t row, std::int64_t rows, std::int64_t key, std::int64_t loaded) {
     std::int64_t count = 0;
     for (std::int64_t i = row; i < row + rows; ++i) {
@@ -136,6 +198,16 @@ class QueryBlock {
       multiply_panel({queries_ + row * a_.depth, a_.depth, keys_ + column * a_.depth,
                       scores_ + column, kScoreStride, rows, kPanelWidth, a_.depth});
     }
+    weigh(row, rows, key, count);
+    for (std::int64_t column = 0; column < a_.value_depth; column += kPanelWidth) {
+      multiply_panel({scores_, kScoreStride, values_ + column * loaded,
+                      sums_ + row * sum_stride_ + column, sum_stride_, rows, kPanelWidth, count,
+                      key > 0});
+    }
+  }
+
+  /// Turns a strip's scores into weights, each relative to its query's largest score so far.
+  void weigh(std::int64_t row, std::int64_t rows, std::int64_t key, std::int64_t count) {
     // Two passes, so that no row's exponentials wait for its maximum.
     const std::int64_t padded = round_up(count, 2 * kLanes);
     for (std::int64_t i = 0; i < rows; ++i) {
@@ -144,11 +216,6 @@ class QueryBlock {
     for (std::int64_t i = 0; i < rows; ++i) {
       Query& query = state_[row + i];
       query.total += exponentiate_vectors(scores_ + i * kScoreStride, query.largest, padded);
-    }
-    for (std::int64_t column = 0; column < a_.value_depth; column += kPanelWidth) {
-      multiply_panel({scores_, kScoreStride, values_ + column * loaded,
-                      sums_ + row * sum_stride_ + column, sum_stride_, rows, kPanelWidth, count,
-                      key > 0});
     }
   }
 

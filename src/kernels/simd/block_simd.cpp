@@ -16,14 +16,6 @@ HWY_INLINE float widened(float value) { return value; }
 HWY_INLINE float widened(Half value) { return to_float(value); }
 HWY_INLINE float widened(bool value) { return value ? 1 : 0; }
 
-HWY_INLINE Vector load_wide(const float* from) { return load(from); }
-HWY_INLINE Vector load_wide(const Half* from) { return load_half(from); }
-HWY_INLINE Vector load_wide(const bool* from) {
-  const hn::Rebind<std::uint8_t, Floats> bytes;
-  const auto flags = hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(from));
-  return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, flags));
-}
-
 template <class T>
 HWY_INLINE void load_row(const T* from, std::int64_t stride, std::int64_t count, float* to) {
   if (count < kLanes || (stride != 0 && stride != 1)) {

@@ -37,7 +37,7 @@ struct Codec {
     if constexpr (Kind == Encoding::fp32) {
       return load(reinterpret_cast<const float*>(codes) + index);
     } else if constexpr (Kind == Encoding::fp16) {
-      return load_half(reinterpret_cast<const Half*>(codes) + index);
+      return load_wide(reinterpret_cast<const Half*>(codes) + index);
     } else if constexpr (Kind == Encoding::bf16) {
       return hn::BitCast(kFloats, hn::ShiftLeft<16>(integers<std::uint16_t>(codes, index)));
     } else if constexpr (Kind == Encoding::int8) {

@@ -47,7 +47,15 @@ HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to);
 constexpr bool kNativeHalves = HWY_TARGET == HWY_NEON || (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2);
 constexpr hn::Rebind<hwy::float16_t, Floats> kHalves;
 
-HWY_INLINE Vector load_half(const Half* from) {
+HWY_INLINE Vector load_wide(const float* from) { return load(from); }
+
+HWY_INLINE Vector load_wide(const bool* from) {
+  const hn::Rebind<std::uint8_t, Floats> bytes;
+  const auto flags = hn::LoadU(bytes, reinterpret_cast<const std::uint8_t*>(from));
+  return hn::ConvertTo(kFloats, hn::PromoteTo(kInts, flags));
+}
+
+HWY_INLINE Vector load_wide(const Half* from) {
   if constexpr (kNativeHalves) {
     const auto* halves = reinterpret_cast<const hwy::float16_t*>(from);
     return hn::PromoteTo(kFloats, hn::LoadU(kHalves, halves));

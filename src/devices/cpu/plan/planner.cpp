@@ -183,23 +183,22 @@ std::optional<View> Planner::state_awaiting(const mil::Value& value) {
   return std::nullopt;
 }
 
-bool Planner::is_needed(int storage) {
+const mil::Value* Planner::needed_resident(int storage) {
   std::vector<const mil::Value*>& values = residents_[storage];
-  std::erase_if(values, [&](const mil::Value* value) {
-    return readers_left_[value->id] == 0 || views_[value->id]->storage != storage;
-  });
-  return !values.empty();
+  for (; !values.empty(); values.pop_back()) {
+    const std::size_t id = values.back()->id;
+    if (readers_left_[id] > 0 && views_[id]->storage == storage) return values.back();
+  }
+  return nullptr;
 }
 
 bool Planner::is_spare(const View& view) {
-  return schedule_.is_temporary(view.storage) && view.is_dense() && !is_needed(view.storage);
+  return schedule_.is_temporary(view.storage) && view.is_dense() &&
+         needed_resident(view.storage) == nullptr;
 }
 
 void Planner::vacate(int storage) {
-  if (!is_needed(storage)) return;
-  for (const mil::Value* value : std::vector(residents_[storage])) {
-    define(*value, clone(view(*value)));
-  }
+  while (const mil::Value* value = needed_resident(storage)) define(*value, clone(view(*value)));
 }
 
 }  // namespace milane::devices::cpu

@@ -56,14 +56,14 @@ class Planner {
   /// The state that `value` is about to be written to, if nothing reads or writes it before that.
   /// The current group may then compute `value` there, after `vacate`.
   std::optional<View> state_awaiting(const mil::Value& value);
-  /// Whether any op after the current group reads a value that lies in this storage.
-  bool is_needed(int storage);
   /// Whether the current group may overwrite all of `view`.
   bool is_spare(const View& view);
-  /// Moves such values to memory of their own, so that the storage can be overwritten.
+  /// Moves the values that later groups will read out of a storage, so that it can be overwritten.
   void vacate(int storage);
 
  private:
+  /// A value in this storage that an op after the current group reads, or null.
+  const mil::Value* needed_resident(int storage);
   void define_ports();
   void deliver_outputs();
 
