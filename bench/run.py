@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness import BENCH, ROOT, THREADS, Context, Outcome, Race, RaceError, SkipError, run_race
 
-COLUMNS = "{:<24}{:<18}{:>10}{:>10}{:>7}  {:<11}{:<12}{:>7}{:>14}"
+COLUMNS = "{:<24}{:<18}{:>10}{:>10}{:>7}  {:<13}{:<12}{:>7}{:>14}"
 
 
 def all_races() -> list[Race]:
