@@ -56,9 +56,10 @@ def pytorch(name: str) -> Loader:
         torch.set_grad_enabled(False)
         module, inputs = networks.torch_module(name, attention="sdpa")
         tensors = tuple(torch.from_numpy(value) for value in inputs.values())
-        frozen = torch.jit.freeze(torch.jit.trace(module, tensors, check_trace=False))
+        jit: Any = torch.jit
+        frozen = jit.freeze(jit.trace(module, tensors, check_trace=False))
         if name == "resnet50":
-            frozen = torch.jit.optimize_for_inference(frozen)  # keeps oneDNN's blocked layouts
+            frozen = jit.optimize_for_inference(frozen)  # keeps oneDNN's blocked layouts
         return lambda: {networks.OUTPUT: frozen(*tensors)}
 
     return load
