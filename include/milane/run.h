@@ -24,6 +24,7 @@ struct MILANE_API RunResult {
   bool seeded = false;      ///< Whether the inputs were made up.
   std::vector<Port> ports;  ///< The outputs, in declared order.
   NamedTensors outputs;     ///< Of the last run.
+  std::vector<Diagnostic> warnings;  ///< What the reader had to guess about the model.
   double load_ms = 0;
   std::vector<double> run_ms;  ///< Measured on the host, one for each run.
 

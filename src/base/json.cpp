@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "base/json_fault.h"
 
 namespace milane {
 namespace {
@@ -19,8 +20,7 @@ Json parse_json(std::string_view text, std::string_view what) {
     return Json::parse(text.begin(), text.end(), bound_depth, /*allow_exceptions=*/true,
                        /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    fail("{} is not valid JSON: {}", what, message.substr(message.find("] ") + 2, 300));
+    fail("{} is not valid JSON: {}", what, json_fault(error));
   }
 }
 

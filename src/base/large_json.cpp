@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/json_fault.h"
 
 namespace milane {
 namespace {
@@ -24,7 +25,7 @@ LargeJson parse_large_json(std::string_view text, std::string_view what) {
       fail("{} is nested deeper than the limit of {}", what, kMaxNesting);
     return json;
   } catch (const LargeJson::exception& error) {
-    fail("{} is not valid JSON: {:.200}", what, error.what());
+    fail("{} is not valid JSON: {}", what, json_fault(error));
   }
 }
 

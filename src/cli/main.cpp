@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <iostream>
@@ -38,7 +39,9 @@ int report_failure(const Error& error, bool as_json) {
 }
 
 int run_command_line(int argc, const char* const* argv) {
-  bool as_json = false;
+  // A mistake in the usage is reported as JSON too, so this cannot wait for the parser.
+  const char* const* const end = std::find(argv, argv + argc, std::string_view("--"));
+  const bool as_json = std::find(argv, end, std::string_view("--json")) != end;
   try {
     if (argc == 2 && argv[1] == devices::ane::kHelperArgument) {
       devices::ane::serve_as_helper(std::cin, print);
@@ -47,12 +50,13 @@ int run_command_line(int argc, const char* const* argv) {
     set_helper_command({apple::own_executable().string()});
     const std::optional<Request> request = parse_command_line(argc, argv);
     if (!request) return 0;
-    as_json = request->arguments.json();
     apply_limits(request->arguments);
     return request->command->run(request->arguments);
   } catch (const Error& error) {
     return report_failure(error, as_json);
   } catch (const std::bad_alloc&) {
+    return report_failure({ErrorKind::invalid, "out of memory"}, as_json);
+  } catch (const std::length_error&) {
     return report_failure({ErrorKind::invalid, "out of memory"}, as_json);
   } catch (const std::exception& error) {
     return report_failure({ErrorKind::invalid, error.what()}, as_json);

@@ -16,7 +16,9 @@ int run_model(const Arguments& arguments) {
       .output = arguments.text("--output"),
       .trace = arguments.text("--trace"),
       .repeat = static_cast<int>(arguments.integer("--repeat", 1, 1))};
-  print_result(arguments, run(arguments.text("MODEL"), options));
+  const RunResult result = run(arguments.text("MODEL"), options);
+  for (const Diagnostic& warning : result.warnings) report(warning.text());
+  print_result(arguments, result);
   return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "base/json.h"
+#include "base/json_fault.h"
 #include "base/text.h"
 #include "engine/chip.h"
 #include "formats/write.h"
@@ -176,7 +177,7 @@ void reading_manifest(const fs::path& path, FunctionRef<void()> read) {
   try {
     read();
   } catch (const Json::exception& error) {
-    fail("{} is damaged ({}); compile the model again", path.string(), error.what());
+    fail("{} is damaged: {}; compile the model again", path.string(), json_fault(error));
   } catch (const Error& error) {
     fail("{} is damaged: {}; compile the model again", path.string(), error.what());
   }

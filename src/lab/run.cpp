@@ -7,6 +7,7 @@
 #include "base/stopwatch.h"
 #include "engine/compiled_folder.h"
 #include "formats/numpy.h"
+#include "formats/read.h"
 #include "lab/inputs.h"
 #include "lab/trace_file.h"
 #include "runtime/ports.h"
@@ -17,6 +18,7 @@ namespace {
 struct Prepared {
   Model model;
   NamedTensors inputs;
+  std::vector<Diagnostic> warnings;
 };
 
 NamedTensors inputs_for(const std::vector<Port>& ports, const mil::Function* function,
@@ -32,15 +34,18 @@ NamedTensors inputs_for(const std::vector<Port>& ports, const mil::Function* fun
 /// The inputs come first: a mistake in them is reported before a long compile, and a flexible
 /// model is compiled for their shapes alone.
 Prepared prepare(const fs::path& path, const RunOptions& options) {
-  const Program program = engine::load_program(path);
+  const bool is_compiled = engine::is_compiled_folder(path);
+  formats::Reading reading = is_compiled ? formats::Reading() : formats::read_model(path);
+  const Program program = is_compiled ? engine::load_program(path) : reading.program();
+  std::erase_if(reading.diagnostics,
+                [](const Diagnostic& each) { return each.level != Level::warning; });
   const mil::Function& function = *program.module().function(options.model.function);
   const std::vector<Port> ports = mil::input_ports(function);
   NamedTensors inputs = inputs_for(ports, &function, options);
   ModelOptions model = options.model;
   for (const Port& port : ports)
     if (!is_static(port.shape)) model.shapes[port.name] = inputs.at(port.name).shape();
-  const bool is_compiled = engine::is_compiled_folder(path);
-  return {is_compiled ? Model::load(path, model) : Model(program, model), std::move(inputs)};
+  return {is_compiled ? Model::load(path, model) : Model(program, model), std::move(inputs), std::move(reading.diagnostics)};
 }
 
 void check_output_path(const fs::path& path, const std::vector<Port>& outputs) {
@@ -63,6 +68,7 @@ RunResult run(const std::filesystem::path& model, const RunOptions& options) {
   RunResult result{.device = prepared.model.device(),
                    .seeded = options.inputs.empty() && !prepared.inputs.empty(),
                    .ports = prepared.model.outputs(),
+                   .warnings = prepared.warnings,
                    .load_ms = loading.milliseconds()};
   check_output_path(options.output, result.ports);
 

@@ -158,6 +158,8 @@ std::string RunResult::json() const {
   report["outputs"] = Json::array();
   for (const Port& port : ports)
     report["outputs"].push_back(json_output(port, outputs.at(port.name)));
+  report["diagnostics"] = Json::array();
+  for (const Diagnostic& warning : warnings) report["diagnostics"].push_back(to_json(warning));
   report["load_ms"] = load_ms;
   report["runs"] = run_ms.size();
   for (const auto& [name, ms] : run_percentiles(run_ms)) report["run_ms"][name] = ms;

@@ -1,6 +1,7 @@
 """Fixtures of the suites that need PyTorch, coremltools, the hub or ../shared."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections import Counter
@@ -27,6 +28,10 @@ class Command:
         )
         assert status is None or done.returncode == status, done.stdout + done.stderr
         return done
+
+    def subcommands(self, *command):
+        listed = self(*command, "--help").stdout.partition("Subcommands:")[2]
+        return re.findall(r"^  (\S+)", listed.partition("Example:")[0], re.MULTILINE)
 
 
 def pytest_addoption(parser):

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/json.h"
+#include "base/json_fault.h"
 #include "base/text.h"
 #include "formats/bytes.h"
 #include "formats/coreml/features.h"
@@ -33,7 +34,7 @@ auto read_bundle_json(const fs::path& path, Read read) {
   try {
     return read(read_json(path));
   } catch (const Json::exception& error) {
-    fail("{} does not have the expected fields: {}", path.string(), error.what());
+    fail("{} does not have the expected fields: {}", path.string(), json_fault(error));
   }
 }
 

@@ -218,8 +218,8 @@ mil::Module decode_model(std::string_view bytes, const std::string& path, Weight
   const Location location{std::make_shared<const SourceFile>(SourceFile{path, ""})};
   try {
     return decode_fields(Message(bytes), location, weights, findings);
-  } catch (const protozero::exception& error) {
-    fail("this is not a Core ML model, or it is cut short or damaged ({})", error.what());
+  } catch (const protozero::exception&) {
+    fail("this is not a Core ML model, or it is cut short or damaged");
   }
 }
 
