@@ -3,6 +3,7 @@ project(milane VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A compiler and runtime for the Apple Neural Engine")
 
 option(MILANE_BUILD_TESTS "Build the tests and the stand-in frameworks" OFF)
+option(MILANE_FUZZ "Instrument everything for libFuzzer, and build milane_fuzz" OFF)
 option(MILANE_INSTALL "Make the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(MILANE_UNITY "Compile each folder as one source, which makes a cold build much faster" ON)
 option(MILANE_WERROR "Treat warnings as errors" OFF)

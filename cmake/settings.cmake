@@ -25,6 +25,9 @@ target_compile_options(milane_settings INTERFACE
   # GCC 12 warns falsely inside std::string, and about file-local types in unity sources.
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-subobject-linkage;-Wno-psabi>"
   $<$<BOOL:${MILANE_WERROR}>:-Werror>)
+if(MILANE_FUZZ)
+  target_compile_options(milane_settings INTERFACE -O1 -gline-tables-only -fsanitize=fuzzer-no-link)
+endif()
 
 # Adds every source under `folder` to `target`, with one unity source for each subfolder.
 # Highway includes a *_simd.cpp file again for each instruction set, so those stand alone.

@@ -21,9 +21,9 @@ struct RunOptions {
 struct MILANE_API RunResult {
   std::string device;
   Placement placement;
-  bool seeded = false;      ///< Whether the inputs were made up.
-  std::vector<Port> ports;  ///< The outputs, in declared order.
-  NamedTensors outputs;     ///< Of the last run.
+  bool seeded = false;               ///< Whether the inputs were made up.
+  std::vector<Port> ports;           ///< The outputs, in declared order.
+  NamedTensors outputs;              ///< Of the last run.
   std::vector<Diagnostic> warnings;  ///< What the reader had to guess about the model.
   double load_ms = 0;
   std::vector<double> run_ms;  ///< Measured on the host, one for each run.

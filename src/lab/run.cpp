@@ -45,7 +45,8 @@ Prepared prepare(const fs::path& path, const RunOptions& options) {
   ModelOptions model = options.model;
   for (const Port& port : ports)
     if (!is_static(port.shape)) model.shapes[port.name] = inputs.at(port.name).shape();
-  return {is_compiled ? Model::load(path, model) : Model(program, model), std::move(inputs), std::move(reading.diagnostics)};
+  return {is_compiled ? Model::load(path, model) : Model(program, model), std::move(inputs),
+          std::move(reading.diagnostics)};
 }
 
 void check_output_path(const fs::path& path, const std::vector<Port>& outputs) {

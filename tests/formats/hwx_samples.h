@@ -45,7 +45,7 @@ inline std::string load_command(U32 kind, const std::string& body) {
 }
 
 inline std::string segment_command(const char* name, const char* section, U64 address, U64 offset,
-                            U64 size, U32 protection) {
+                                   U64 size, U32 protection) {
   std::string body = padded_to(name, 16);
   append_binary(body, address, size, offset, offset != 0 ? size : 0, protection, protection, U32{1},
                 U32{0});

@@ -87,17 +87,24 @@ class OddWriter {
         for (int i = 1; i < rank; ++i) std::swap(perm[i], perm[below(i + 1)]);
         return b_.op("transpose", {{"x", x}, {"perm", perm}});
       }
-      case 1: return b_.op("reshape", {{"x", x}, {"shape", Shape{one_of({1, 2, 3}), -1}}});
-      case 2: return b_.op("expand_dims", {{"x", x}, {"axes", Shape{axis_of(x)}}});
-      case 3: return b_.op("squeeze", {{"x", x}});
-      case 4: return b_.op("tile", {{"x", x}, {"reps", numbers(rank, 1, rank > 3 ? 1 : 2)}});
-      case 5: return b_.op("reverse", {{"x", x}, {"axes", Shape{axis_of(x)}}});
+      case 1:
+        return b_.op("reshape", {{"x", x}, {"shape", Shape{one_of({1, 2, 3}), -1}}});
+      case 2:
+        return b_.op("expand_dims", {{"x", x}, {"axes", Shape{axis_of(x)}}});
+      case 3:
+        return b_.op("squeeze", {{"x", x}});
+      case 4:
+        return b_.op("tile", {{"x", x}, {"reps", numbers(rank, 1, rank > 3 ? 1 : 2)}});
+      case 5:
+        return b_.op("reverse", {{"x", x}, {"axes", Shape{axis_of(x)}}});
       case 6:
         return b_.op("concat", {{"values", std::vector{x, data(x.shape())}},
                                 {"axis", axis_of(x)},
                                 {"interleave", flag()}});
-      case 7: return b_.op("stack", {{"values", std::vector{x, x}}, {"axis", axis_of(x)}});
-      case 8: return b_.ops("split", {{"x", x}, {"num_splits", 2}, {"axis", axis_of(x)}}).back();
+      case 7:
+        return b_.op("stack", {{"values", std::vector{x, x}}, {"axis", axis_of(x)}});
+      case 8:
+        return b_.ops("split", {{"x", x}, {"num_splits", 2}, {"axis", axis_of(x)}}).back();
       default:
         return b_.op("pad", {{"x", x},
                              {"pad", numbers(2 * below(3), 0, 2)},
@@ -113,9 +120,9 @@ class OddWriter {
     one_along[(axis + rank) % rank] = 1;
     switch (below(6)) {
       case 0:
-        return b_.op("gather", {{"x", x},
-                                {"indices", indices(numbers(below(3), 0, 3), length)},
-                                {"axis", axis}});
+        return b_.op(
+            "gather",
+            {{"x", x}, {"indices", indices(numbers(below(3), 0, 3), length)}, {"axis", axis}});
       case 1:
         return b_.op("gather_along_axis",
                      {{"x", x}, {"indices", indices(one_along, length)}, {"axis", axis}});
@@ -144,14 +151,17 @@ class OddWriter {
 
   Var compute(Var x) {
     switch (below(9)) {
-      case 0: return b_.unary(one_of({"abs", "relu", "sign", "identity", "floor"}), x);
+      case 0:
+        return b_.unary(one_of({"abs", "relu", "sign", "identity", "floor"}), x);
       case 1:
         return b_.binary(one_of({"add", "sub", "mul", "maximum"}), data(broadcast_to(x)), x);
-      case 2: return b_.select(b_.binary("less", x, data(broadcast_to(x))), x, data({}));
+      case 2:
+        return b_.select(b_.binary("less", x, data(broadcast_to(x))), x, data({}));
       case 3:
         return b_.reduce(one_of({"reduce_sum", "reduce_max", "reduce_min"}), x, {axis_of(x)},
                          flag());
-      case 4: return b_.matmul(x, data({x.dim(-1), below(4)})) + data({});
+      case 4:
+        return b_.matmul(x, data({x.dim(-1), below(4)})) + data({});
       case 5: {
         const std::int64_t rows = below(4);
         return b_.linear(x, fixed({rows, x.dim(-1)}), fixed({rows}));
@@ -165,17 +175,23 @@ class OddWriter {
         return b_.op("max_pool", {{"x", x},
                                   {"kernel_sizes", numbers(std::max(x.rank() - 2, 0), 1, 3)},
                                   {"pad_type", "same"}});
-      default: return b_.op("cumsum", {{"x", x}, {"axis", axis_of(x)}, {"reverse", flag()}});
+      default:
+        return b_.op("cumsum", {{"x", x}, {"axis", axis_of(x)}, {"reverse", flag()}});
     }
   }
 
   Var approximate(Var x) {
     switch (below(6)) {
-      case 0: return b_.softmax(x, axis_of(x));
-      case 1: return b_.unary(one_of({"tanh", "sigmoid", "silu"}), x);
-      case 2: return b_.reduce(one_of({"reduce_mean", "reduce_l2_norm"}), x, {axis_of(x)}, flag());
-      case 3: return b_.op("layer_norm", {{"x", x}, {"axes", Shape{axis_of(x)}}, {"epsilon", 0.5}});
-      case 4: return b_.op("reduce_argmax", {{"x", x}, {"axis", axis_of(x)}});
+      case 0:
+        return b_.softmax(x, axis_of(x));
+      case 1:
+        return b_.unary(one_of({"tanh", "sigmoid", "silu"}), x);
+      case 2:
+        return b_.reduce(one_of({"reduce_mean", "reduce_l2_norm"}), x, {axis_of(x)}, flag());
+      case 3:
+        return b_.op("layer_norm", {{"x", x}, {"axes", Shape{axis_of(x)}}, {"epsilon", 0.5}});
+      case 4:
+        return b_.op("reduce_argmax", {{"x", x}, {"axis", axis_of(x)}});
       default: {
         Shape keys = x.shape();
         if (keys.size() > 2) keys[keys.size() - 2] = below(4);

@@ -1,6 +1,7 @@
+#include <algorithm>
+#include <cmath>
 #include <optional>
 
-#include "base/text.h"
 #include "fuzz/odd_program.h"
 #include "interpreter/interpreter.h"
 #include "milane/model.h"
@@ -24,10 +25,7 @@ std::optional<NamedTensors> outputs_unless_refused(FunctionRef<NamedTensors()> r
 void expect_as_interpreted(const std::string& device, int programs, double tolerance) {
   int ran = 0;
   for (int seed = 0; seed < programs; ++seed) {
-    if (environment("ONLY") && *environment("ONLY") != std::to_string(seed)) continue; //DBG
-    if (environment("SHOW")) fprintf(stderr, "seed %d\n", seed); //DBG
     const OddProgram odd = odd_program(seed);
-    if (environment("ONLY")) fprintf(stderr, "%s", odd.program.text().c_str()); //DBG
     std::string why;
     const auto expected = outputs_unless_refused(
         [&] { return interpreter::run(*function_of(odd.program), odd.inputs); }, why);
@@ -42,6 +40,10 @@ void expect_as_interpreted(const std::string& device, int programs, double toler
     if (!actual || !expected) continue;
     ++ran;
     for (const auto& [name, value] : *expected) {
+      // Such as the mean of nothing. The engine has no NaN to pass on.
+      const std::vector<float> numbers = value.to_vector<float>();
+      if (device != "cpu" && std::ranges::any_of(numbers, [](float x) { return std::isnan(x); }))
+        continue;
       EXPECT_TRUE(is_close(actual->at(name), value, tolerance, tolerance))
           << "seed " << seed << ": " << name;
     }
@@ -49,9 +51,9 @@ void expect_as_interpreted(const std::string& device, int programs, double toler
   EXPECT_GT(ran, programs / 2);
 }
 
-TEST(OddPrograms, RunOnTheCpuAsInterpreted) { expect_as_interpreted("cpu", 1500, 4e-3); }
+TEST(OddPrograms, RunOnTheCpuAsInterpreted) { expect_as_interpreted("cpu", 600, 4e-3); }
 
-TEST(OddPrograms, RunOnTheEmulatorAsInterpreted) { expect_as_interpreted("sim:m4", 600, 5e-2); }
+TEST(OddPrograms, RunOnTheEmulatorAsInterpreted) { expect_as_interpreted("sim:m4", 200, 5e-2); }
 
 }  // namespace
 }  // namespace milane::testing

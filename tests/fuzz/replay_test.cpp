@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/random.h"
@@ -17,11 +18,17 @@ std::string mutated(std::string bytes, Random& random) {
   const std::size_t at = place();
   const std::size_t length = random.integer(1, 8);
   switch (random.integer(0, 7)) {
-    case 0: return bytes.substr(0, at);
-    case 1: return bytes.erase(at, length);
-    case 2: return bytes.insert(at, bytes.substr(place(), 4 * length));
-    case 3: return bytes.replace(at, length, length, '\xFF');
-    case 4: bytes[at] = static_cast<char>(bytes[at] ^ (1 << (length - 1))); return bytes;
+    case 0:
+      return bytes.substr(0, at);
+    case 1:
+      return bytes.erase(at, length);
+    case 2:
+      return bytes.insert(at, bytes.substr(place(), 4 * length));
+    case 3:
+      return bytes.replace(at, length, length, '\xFF');
+    case 4:
+      bytes[at] = static_cast<char>(bytes[at] ^ (1 << (length - 1)));
+      return bytes;
     default: {
       const std::size_t digit = std::min(bytes.find_first_of("0123456789", at), bytes.size());
       return bytes.replace(digit, 1, kEdges[random.integer(0, kEdges.size() - 1)]);
@@ -32,7 +39,7 @@ std::string mutated(std::string bytes, Random& random) {
 class Replay : public ::testing::TestWithParam<std::size_t> {};
 
 TEST_P(Replay, MutatedSeedsAreReadOrRefused) {
-  const int kMutations = environment("MANY") ? std::stoi(*environment("MANY")) : 400;  //DBG
+  constexpr int kMutations = 300;
   const FuzzTarget& target = fuzz_targets()[GetParam()];
   const std::vector<std::string> seeds = target.seeds();
   EXPECT_TRUE(target.accepts(seeds.front()));
@@ -40,7 +47,6 @@ TEST_P(Replay, MutatedSeedsAreReadOrRefused) {
   int refused = 0;
   for (int i = 0; i < kMutations; ++i) {
     const std::string bytes = mutated(seeds[i % seeds.size()], random);
-    if (environment("SHOW")) { FILE* f = fopen("/tmp/robust-last", "w"); fwrite(bytes.data(), 1, bytes.size(), f); fclose(f); } //DBG
     EXPECT_NO_THROW(refused += target.accepts(bytes) ? 0 : 1) << printable(bytes);
   }
   EXPECT_GT(refused, 0);

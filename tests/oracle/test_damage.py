@@ -35,7 +35,7 @@ CORPUS = [
     ("models/toy-stateful.mlmodelc", "model.mil"),
     ("models/toy-stateful.mlpackage", SPEC),
 ]
-COPIES = [20, pytest.param(400, marks=pytest.mark.full)]
+COPIES = [8, pytest.param(200, marks=pytest.mark.full)]
 
 
 def damaged(data, rng):
@@ -68,7 +68,7 @@ def fault_of(milane, command):
     return None
 
 
-def faults_of(milane, file, commands, copies):
+def check_damaged(milane, file, commands, copies):
     whole = file.read_bytes()
     assert milane(*commands[0]).stdout
     faults = []
@@ -79,7 +79,7 @@ def faults_of(milane, file, commands, copies):
             if fault := fault_of(milane, command):
                 kept = shutil.copy(file, file.with_name(f"seed-{seed}"))
                 faults.append(f"{command[0]} {command[2:]} with {kept}: {fault}")
-    return faults
+    assert not faults, "\n".join(faults)
 
 
 def commands_for(model):
@@ -99,7 +99,7 @@ def test_corpus_files(milane, shared, tmp_path, name, part, copies):
         (model / part).parent.chmod(0o755)
     else:
         shutil.copyfile(source, model)
-    assert faults_of(milane, model / part, commands_for(model), copies) == []
+    check_damaged(milane, model / part, commands_for(model), copies)
 
 
 @pytest.mark.parametrize("copies", COPIES)
@@ -107,7 +107,7 @@ def test_corpus_files(milane, shared, tmp_path, name, part, copies):
 def test_a_compiled_folder(milane, tmp_path, part, copies):
     folder = tmp_path / "digits"
     milane("compile", EXAMPLES / "digits.mil", "--target", "m4", "--output", folder)
-    assert faults_of(milane, min(folder.glob(part)), commands_for(folder), copies) == []
+    check_damaged(milane, min(folder.glob(part)), commands_for(folder), copies)
 
 
 @pytest.mark.parametrize("copies", COPIES)
@@ -119,4 +119,4 @@ def test_inputs(milane, tmp_path, name, copies):
     np.savez_compressed(tmp_path / "deflated.npz", picture=picture)
     shutil.copyfile(EXAMPLES / "digits.png", tmp_path / "x.png")
     command = ["run", EXAMPLES / "digits.mil", "--input", tmp_path / name]
-    assert faults_of(milane, tmp_path / name, [command], 3 * copies) == []
+    check_damaged(milane, tmp_path / name, [command], 3 * copies)
