@@ -73,7 +73,7 @@ TEST_F(PlanCache, GivesTheDriverTheSameProgramAgain) {
 
 TEST_F(PlanCache, MakesADamagedOrNewerEntryAgain) {
   expect_right(1);
-  const fs::path weights = only_entry() / "plan/segment-0/weights/weight.bin";
+  const fs::path weights = only_entry() / "plan/segment-1/weights/weight.bin";
   const std::string sound = read_text(weights);
   std::string flipped = sound;
   flipped.at(129) ^= 0x10;  // In the first weight, after the two headers.
