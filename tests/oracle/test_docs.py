@@ -1,7 +1,7 @@
 """The manual says what the product does.
 
-The blocks of a page that are fenced as `sh` are run in order, in a folder that holds `examples`, and
-each line of an `output` block must be among what the block before it printed. A block that cannot
+The blocks of a page that are fenced as `sh` are run in order, in a folder that holds `examples`.
+Each line of an `output` block must be among what the block before it printed. A block that cannot
 run in a test is fenced as `shell`. Each `cpp` block must compile as the body of a function.
 """
 
