@@ -14,6 +14,17 @@ foreach(layer IN LISTS layers)
 endforeach()
 target_compile_definitions(milane_base PRIVATE MILANE_VERSION="${PROJECT_VERSION}")
 
+# MPI is opened at run time, and only under mpirun, so nothing is linked with it.
+if(MILANE_WITH_MPI AND NOT CMAKE_CROSSCOMPILING)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+if(MILANE_WITH_MPI AND MPI_C_FOUND)
+  list(GET MPI_C_LIBRARIES 0 mpi_library)
+  target_include_directories(milane_train SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
+  target_compile_definitions(milane_train PRIVATE MILANE_WITH_MPI OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX
+                                                  MILANE_MPI_LIBRARY="${mpi_library}")
+endif()
+
 # Everything, hidden names included: for the command, the tests and the Python module.
 add_library(milane_internal STATIC ${objects})
 set_target_properties(milane_internal PROPERTIES LINKER_LANGUAGE CXX)

@@ -14,6 +14,7 @@ const std::vector<Command>& all_commands() {
       convert_command(),
       generate_command(),
       tokenize_command(),
+      train_command(),
       cache_command(),
       compare_command(),
       completion_command(),

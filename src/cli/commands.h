@@ -18,6 +18,7 @@ Command inspect_command();
 Command convert_command();
 Command generate_command();
 Command tokenize_command();
+Command train_command();
 Command cache_command();
 Command compare_command();
 Command completion_command();

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/fail.h"
+#include "devices/choice.h"
 #include "formats/numpy.h"
 #include "nn/hub/hub.h"
 #include "nn/models/family.h"
@@ -15,16 +16,9 @@ namespace {
 
 constexpr std::int64_t kUsualContext = 2048;
 
-/// Loads a tiny fp16 program, so that "auto" is settled and a bad device fails before a download.
-std::string chosen_device(const std::string& name) {
-  Builder b;
-  const Var y = b.unary("relu", b.input("x", DType::fp16, {1, 32}));
-  return Model(b.build({{"y", y}}), {.device = name}).device();
-}
-
 DecoderOptions decoder_options(const LanguageModelOptions& options) {
   if (options.context < 0) fail("the context is {}; it cannot be negative", options.context);
-  return {.device = chosen_device(options.device),
+  return {.device = devices::chosen_device(options.device),
           .threads = options.threads,
           .quantization = transforms::parse_quantization(options.quantize),
           .context = options.context};

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/file.h"
 #include "formats/safetensors.h"
+#include "nn/models/adapter.h"
 #include "nn/models/family.h"
 
 namespace milane::nn {
@@ -94,6 +95,7 @@ Checkpoint load_checkpoint(const fs::path& folder) {
   for (const Parameter& parameter : parameters(checkpoint.config))
     checkpoint.tensors[parameter.name] =
         stored_tensor(stored, parameter, *checkpoint.config.family, folder);
+  merge_adapter(folder, checkpoint);
   return checkpoint;
 }
 
