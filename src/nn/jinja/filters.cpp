@@ -19,7 +19,7 @@ void write_json(const Value& value, const std::string& indent, const std::string
   if (!is_list && !value.is(Value::Kind::dictionary)) {
     out += value.is(Value::Kind::none) ? "null"
            : value.is_number()         ? lowercase(value.printed())
-                                       : dump(value.text());
+                                       : Json(value.text()).dump();
     return;
   }
   const std::string inner = margin + indent;
@@ -27,7 +27,7 @@ void write_json(const Value& value, const std::string& indent, const std::string
   out += is_list ? '[' : '{';
   for (std::size_t i = 0; i < count; ++i) {
     out += (i == 0 ? "" : margin.empty() ? ", " : ",") + inner;
-    if (!is_list) out += dump(value.entries()[i].first) + ": ";
+    if (!is_list) out += Json(value.entries()[i].first).dump() + ": ";
     write_json(is_list ? value.items()[i] : value.entries()[i].second, indent, inner, out);
   }
   out += (count == 0 ? "" : margin) + (is_list ? ']' : '}');

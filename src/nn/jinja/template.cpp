@@ -9,6 +9,7 @@
 #include "nn/jinja/lexer.h"
 #include "nn/jinja/library.h"
 #include "nn/jinja/parser.h"
+#include "nn/text/utf8.h"
 
 namespace milane::nn::jinja {
 namespace {
@@ -37,8 +38,9 @@ Value formatted_time(const std::string& format) {
   std::tm local{};
   localtime_r(&now, &local);
   std::array<char, 256> text{};
-  return Value::string(
-      {text.data(), std::strftime(text.data(), text.size(), format.c_str(), &local)});
+  std::strftime(text.data(), text.size() - 1, format.c_str(), &local);
+  require_utf8(text.data(), "the date");
+  return Value::string(text.data());
 }
 
 Value loop_state(const Value::List& all, std::int64_t i) {
@@ -144,13 +146,16 @@ class Renderer {
       assign(parts[0], item, inner);
       if (evaluate(parts[2], inner).is_true()) kept.push_back(item);
     }
+    bool completed = false;  // Jinja takes the `else` unless some turn ran to its end.
     for (std::int64_t i = 0; i < std::ssize(kept); ++i) {
       Scope inner{&scope, {{"loop", loop_state(kept, i)}}};
       assign(parts[0], kept[i], inner);
-      if (execute(parts[3], inner, out) == Flow::out_of_loop) break;
+      const Flow flow = execute(parts[3], inner, out);
+      if (flow == Flow::out_of_loop) break;
+      completed = completed || flow == Flow::onward;
     }
     Scope inner{&scope};
-    return kept.empty() ? execute(parts[4], inner, out) : Flow::onward;
+    return completed ? Flow::onward : execute(parts[4], inner, out);
   }
 
   void assign(const Node& target, const Value& value, Scope& scope) {

@@ -9,7 +9,7 @@ namespace milane::nn {
 namespace {
 
 bool touches_word(std::string_view before, std::string_view after) {
-  static const Pattern kWordCharacter(R"(\w)");
+  static const Pattern kWordCharacter(R"([\w\p{Join_Control}])");
   return (!before.empty() && !kWordCharacter.matches(last_character(before)).empty()) ||
          (!after.empty() &&
           !kWordCharacter.matches(after.substr(0, first_character(after).bytes)).empty());

@@ -77,12 +77,11 @@ struct Tokenizer::Parts {
     const AddedTokens::Token token{model.find(content).value_or(read_id(json["id"])),
                                    json["single_word"].flag(false), json["lstrip"].flag(false),
                                    json["rstrip"].flag(false)};
-    if (json["normalized"].flag(!special))
-      added_normalized.add(normalize(content), token);
-    else
-      added_raw.add(content, token);
-    const std::string& kept = added_ids.emplace(content, token.id).first->first;
-    name(token.id, special ? nullptr : &kept);
+    const bool normalized = json["normalized"].flag(!special);
+    const std::string& sought = added_texts.emplace_back(normalized ? normalize(content) : content);
+    (normalized ? added_normalized : added_raw).add(sought, token);
+    added_ids.emplace(content, token.id);
+    name(token.id, special ? nullptr : &sought);
   }
 
   /// `first` says that `text` starts the whole text.
@@ -110,6 +109,7 @@ struct Tokenizer::Parts {
   AddedTokens added_raw;
   AddedTokens added_normalized;
   std::unordered_map<std::string, std::int32_t> added_ids;
+  std::deque<std::string> added_texts;
   std::vector<const std::string*> names;  ///< By id; null for one that is not shown.
 };
 

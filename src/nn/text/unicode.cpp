@@ -25,9 +25,10 @@ Pattern Pattern::literal(std::string_view text) {
 #ifdef MILANE_WITH_TEXT
 namespace {
 
-/// PCRE2's `\s` and `\w` are not quite Unicode's, so they are spelled out.
+/// PCRE2's `\s` and `\w` are not quite Oniguruma's, so they are spelled out.
 std::string spell_out_classes(std::string_view expression) {
-  const std::string word = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc}\p{Join_Control})";
+  const std::string word = R"(\p{Alphabetic}\p{M}\p{Nd}\p{Pc})";
+  const std::string lone_word = word + "\u00B2\u00B3\u00B9\u00BC-\u00BE";  // Outside brackets.
   std::string result;
   bool in_class = false;
   for (std::size_t i = 0; i < expression.size(); ++i) {
@@ -40,9 +41,9 @@ std::string spell_out_classes(std::string_view expression) {
     if (escaped == 's' || escaped == 'S')
       result += escaped == 's' ? R"(\p{White_Space})" : R"(\P{White_Space})";
     else if (escaped == 'w')
-      result += in_class ? word : "[" + word + "]";
+      result += in_class ? word : "[" + lone_word + "]";
     else if (escaped == 'W' && !in_class)
-      result += "[^" + word + "]";
+      result += "[^" + lone_word + "]";
     else
       result += {'\\', escaped};
   }
