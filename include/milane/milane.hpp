@@ -12,6 +12,7 @@
 #include "milane/diagnostic.h"
 #include "milane/error.h"
 #include "milane/estimate.h"
+#include "milane/generate.h"
 #include "milane/grad.h"
 #include "milane/inspect.h"
 #include "milane/limits.h"

@@ -1,5 +1,7 @@
 #include "formats/safetensors.h"
 
+#include <fmt/core.h>
+
 #include "base/file.h"
 #include "base/random.h"
 #include "formats/bytes.h"
@@ -56,8 +58,9 @@ TEST(Safetensors, NamesWhatIsWrong) {
   EXPECT_THAT(error("F32", "[4294967296,4294967296]", "[0,0]"), HasSubstr("'w'"));
   EXPECT_THAT(safetensors_error("[1"), HasSubstr("not valid JSON"));
   EXPECT_THAT(safetensors_error(std::string(99, '[') + std::string(99, ']')), HasSubstr("nested"));
-  EXPECT_THAT(error_of([] { formats::parse_safetensors(Tensor::full(DType::uint8, {16}, 9), "f"); }),
-              HasSubstr("declares a header"));
+  EXPECT_THAT(
+      error_of([] { formats::parse_safetensors(Tensor::full(DType::uint8, {16}, 9), "f"); }),
+      HasSubstr("declares a header"));
 }
 
 TEST(Safetensors, JoinsShardsInsideTheFolderOnly) {

@@ -1,17 +1,24 @@
 #include "milane/generate.h"
 
+#include <algorithm>
+#include <cmath>
+#include <span>
+
 #include "base/file.h"
 #include "base/json.h"
 #include "nn/generation/decoder.h"
 #include "nn/generation/sampler.h"
 #include "support/checkpoint.h"
 #include "support/command.h"
+#include "support/engine.h"
 #include "support/expect.h"
 
 namespace milane::testing {
 namespace {
 
-TokenIds seeded_tokens(int count) { return Random(3).uniform(DType::fp32, {count}, 0, 131).to_vector<int>(); }
+TokenIds seeded_tokens(int count) {
+  return Random(3).uniform(DType::fp32, {count}, 0, 131).to_vector<int>();
+}
 
 Tensor as_tensor(std::span<const float> logits) {
   return floats({std::ssize(logits)}, {logits.begin(), logits.end()});
@@ -54,7 +61,8 @@ TEST_P(EachFamily, TheEngineFollowsCpuInSplitProgramsWithNoCopy) {
   const Counters before = engine.work().counters;
   for (const std::size_t n : {20, 21, 38, 40}) {
     const auto part = std::span(tokens).first(n);
-    EXPECT_TRUE(is_close(as_tensor(engine.next_logits(part)), as_tensor(exact.next_logits(part)), 0.04));
+    EXPECT_TRUE(
+        is_close(as_tensor(engine.next_logits(part)), as_tensor(exact.next_logits(part)), 0.04));
   }
   const Counters after = engine.work().counters;
   EXPECT_EQ(after.dispatches - before.dispatches, 4 * (3 + 2));
@@ -74,7 +82,8 @@ TEST_P(EachFamily, QuantizedWeightsAgreeAcrossDevices) {
   EXPECT_NE(int8, exact);
   EXPECT_TRUE(is_close(int8, exact, 0.15));
   EXPECT_TRUE(is_close(logits("sim:m4", Quantization::int8), int8, 0.08));
-  EXPECT_TRUE(is_close(logits("sim:m1", Quantization::int4), logits("cpu", Quantization::int4), 0.15));
+  EXPECT_TRUE(
+      is_close(logits("sim:m1", Quantization::int4), logits("cpu", Quantization::int4), 0.15));
 }
 
 class Generate : public ::testing::Test {
@@ -133,6 +142,17 @@ TEST_F(Generate, StreamsMayInterleave) {
   EXPECT_EQ(first.result().tokens, drain(load().stream("one", {.max_tokens = 5})).tokens);
 }
 
+TEST_F(Generate, RunsOnTheEngineWithNoCompileAfterStartUp) {
+  const EngineScope engine;
+  if (!engine.has_engine()) GTEST_SKIP();
+  const LanguageModel model(folder.path(), {.device = "ane", .context = 64});
+  const Generation made = drain(model.stream("abc", {.max_tokens = 4}));
+  EXPECT_EQ(made.decode.counters.dispatches, 2 * 3);
+  for (const Phase& phase : {made.prefill, made.decode})
+    EXPECT_EQ(phase.counters.compiles + phase.counters.copies, 0);
+  EXPECT_TRUE(is_close(model.logits("abc"), load().logits("abc"), 0.04));
+}
+
 TEST_F(Generate, NamesBadRequests) {
   const LanguageModel model = load(4);
   const auto error = [&](const Prompt& prompt, const SamplingOptions& options = {}) {
@@ -149,14 +169,15 @@ TEST_F(Generate, NamesBadRequests) {
 
 TEST_F(Generate, AChatKeepsItsCacheBetweenTurns) {
   const Outcome chat = run_milane(
-      {"generate", folder.path(), "--chat", "--system", "Be brief.", "--max-tokens", "2", "--json"}, {},
-      "Hi\r\n\nMore\n");
+      {"generate", folder.path(), "--chat", "--system", "Be brief.", "--max-tokens", "2", "--json"},
+      {}, "Hi\r\n\nMore\n");
   ASSERT_EQ(chat.status, 0) << chat.err;
   const std::size_t split = chat.out.find("\n{");
   const Json first = parse_json(chat.out.substr(0, split), "the first turn");
   const Json second = parse_json(chat.out.substr(split), "the second turn");
   EXPECT_EQ(load().decode(first["prompt_tokens"]), "system: Be brief.\nuser: Hi\nassistant: ");
-  EXPECT_LE(second["prefill"]["tokens"], second["prompt_tokens"].size() - first["prompt_tokens"].size());
+  EXPECT_LE(second["prefill"]["tokens"],
+            second["prompt_tokens"].size() - first["prompt_tokens"].size());
 }
 
 TEST(Sampler, DrawsInProportionFromWhatIsKept) {

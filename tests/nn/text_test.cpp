@@ -38,7 +38,8 @@ TEST(Tokenizer, NamesWhatItCannotRead) {
   const auto error = [](const std::string& json) {
     return error_of([&] { nn::Tokenizer::parse(json, "t"); });
   };
-  EXPECT_THAT(error(R"({"model": {"type": "Unigram"}})"), HasSubstr("\"model.type\" is \"Unigram\""));
+  EXPECT_THAT(error(R"({"model": {"type": "Unigram"}})"),
+              HasSubstr("\"model.type\" is \"Unigram\""));
   EXPECT_THAT(error(R"({"normalizer": {"type": "Precompiled"}})"), HasSubstr("Precompiled"));
   EXPECT_THAT(error(R"({"model": {"vocab": {"a": 1e12}}})"), HasSubstr("no id"));
   EXPECT_THAT(error(R"({"model": {"vocab": {"a": 0}, "merges": ["a a"]}})"), HasSubstr("no pair"));
@@ -51,10 +52,12 @@ std::string rendered(std::string_view source) {
 }
 
 TEST(Jinja, TrimsBlocksAndScopesLoops) {
-  EXPECT_EQ(rendered("a\n  {% if true %}\n b {{- 'c' }} {#- x #}\n{%+ endif +%}\nd\n"), "a\n bc\nd");
-  EXPECT_EQ(rendered("{% set n = 0 %}{% set s = namespace(n=0) %}{% for c in 'é€x'[::-1] if c != 'x' %}"
-                     "{% set n = 1 %}{% set s.n = s.n + loop.index %}{{ c }}{% endfor %}{{ n ~ s.n }}"),
-            "€é03");
+  EXPECT_EQ(rendered("a\n  {% if true %}\n b {{- 'c' }} {#- x #}\n{%+ endif +%}\nd\n"),
+            "a\n bc\nd");
+  EXPECT_EQ(
+      rendered("{% set n = 0 %}{% set s = namespace(n=0) %}{% for c in 'é€x'[::-1] if c != 'x' %}"
+               "{% set n = 1 %}{% set s.n = s.n + loop.index %}{{ c }}{% endfor %}{{ n ~ s.n }}"),
+      "€é03");
   EXPECT_EQ(rendered("{{ {'a': [1, none, 'x\\n']} | tojson }} {{ -7 // 2 }} {{ -7 % 2 }}"),
             R"({"a": [1, null, "x\n"]} -4 1)");
 }
@@ -79,7 +82,8 @@ TEST(Jinja, RefusesTheRestAndBoundsItsWork) {
            {grow + "[s.x] %}{% endfor %}", "nested"},
            {grow + "s.x + s.x %}{% endfor %}", "limit"},
            {grow + "[s.x, s.x] %}{% endfor %}", "limit"},
-           {"{% set t = 'a' * 9999 * 999 %}{% for i in range(999) %}{{ t is none }}{% endfor %}", "steps"}})
+           {"{% set t = 'a' * 9999 * 999 %}{% for i in range(999) %}{{ t is none }}{% endfor %}",
+            "steps"}})
     EXPECT_THAT(error_of([&] { rendered(row.first); }), HasSubstr(row.second));
 }
 

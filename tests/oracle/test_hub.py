@@ -22,7 +22,12 @@ def tiny_model():
     shapes = {"wte.weight": (500, 8), "wpe.weight": (16, 8)}
     for norm in ("h.0.ln_1", "h.0.ln_2", "ln_f"):
         shapes |= {f"{norm}.weight": (8,), f"{norm}.bias": (8,)}
-    sizes = {"attn.c_attn": (8, 24), "attn.c_proj": (8, 8), "mlp.c_fc": (8, 32), "mlp.c_proj": (32, 8)}
+    sizes = {
+        "attn.c_attn": (8, 24),
+        "attn.c_proj": (8, 8),
+        "mlp.c_fc": (8, 32),
+        "mlp.c_proj": (32, 8),
+    }
     for name, shape in sizes.items():
         shapes |= {f"h.0.{name}.weight": shape, f"h.0.{name}.bias": shape[1:]}
     rng = np.random.default_rng(0)
@@ -67,11 +72,16 @@ class Handler(BaseHTTPRequestHandler):
             return self.answer(404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": COMMIT})
         body = hub.files[name]
         if is_store:
-            return self.send_weights(body, hub.faults.pop(0) if name == SHARD and hub.faults else "")
+            return self.send_weights(
+                body, hub.faults.pop(0) if name == SHARD and hub.faults else ""
+            )
         if not name.endswith(".safetensors"):
             etag = hashlib.sha1(b"blob %d\0" % len(body) + body).hexdigest()
             return self.answer(200, {"X-Repo-Commit": COMMIT, "ETag": f'W/"{etag}"'}, body)
-        linked = {"X-Linked-Etag": f'"{hashlib.sha256(body).hexdigest()}"', "X-Linked-Size": len(body)}
+        linked = {
+            "X-Linked-Etag": f'"{hashlib.sha256(body).hexdigest()}"',
+            "X-Linked-Size": len(body),
+        }
         store = f"http://127.0.0.1:{hub.store.server_port}/{name}"
         return self.answer(302, {"X-Repo-Commit": COMMIT, "Location": store, **linked})
 

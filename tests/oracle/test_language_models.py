@@ -35,7 +35,11 @@ LINEAR = {"rope_type": "linear", "rope_theta": 1e4, "factor": 3.0}
 TINY_GPT2 = {"vocab_size": 203, "n_embd": 35, "n_head": 5, "n_layer": 2}
 RANDOM = {
     "llama": ("llama", torch.float32, SIZES),
-    "llama3": ("llama", torch.bfloat16, SIZES | {"rope_parameters": LLAMA3, "tie_word_embeddings": True}),
+    "llama3": (
+        "llama",
+        torch.bfloat16,
+        SIZES | {"rope_parameters": LLAMA3, "tie_word_embeddings": True},
+    ),
     "llama-biased": (
         "llama",
         torch.float16,
@@ -114,7 +118,16 @@ def test_peak_memory(milane):
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
     )
-    command = [milane.path, "generate", SMOL, "--prompt", PROMPTS[-1], "--max-tokens", "8", "--json"]
+    command = [
+        milane.path,
+        "generate",
+        SMOL,
+        "--prompt",
+        PROMPTS[-1],
+        "--max-tokens",
+        "8",
+        "--json",
+    ]
     done = subprocess.run(
         [sys.executable, "-S", "-c", measure, *command, "--device", "cpu"],
         capture_output=True,
@@ -138,14 +151,15 @@ def test_perplexity(exact_perplexity):
     ids = tokenizer(ALICE.read_text(), return_tensors="pt").input_ids
     oracle = transformers.AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.float32)
     with torch.no_grad():
-        assert exact_perplexity == pytest.approx(oracle(ids, labels=ids).loss.exp().item(), rel=1e-4)
+        assert exact_perplexity == pytest.approx(
+            oracle(ids, labels=ids).loss.exp().item(), rel=1e-4
+        )
 
 
 @pytest.mark.full
 @pytest.mark.parametrize(("kind", "most"), [("int8", 1.01), ("int4", 1.15)])
 def test_quantized_perplexity(milane, exact_perplexity, kind, most):
     scored = generate(milane, SMOL, "--perplexity", ALICE, "--quantize", kind, "--device", "cpu")
-    print(scored["perplexity"] / exact_perplexity)
     assert scored["perplexity"] <= most * exact_perplexity
 
 
@@ -153,12 +167,26 @@ def test_quantized_perplexity(milane, exact_perplexity, kind, most):
 @pytest.mark.parametrize("device", ["sim:m1", "sim:m4"])
 def test_on_the_emulator(milane, exact_perplexity, device):
     scored = generate(milane, SMOL, "--perplexity", ALICE, "--device", device)
-    print(scored["perplexity"] / exact_perplexity)
     assert scored["perplexity"] == pytest.approx(exact_perplexity, rel=0.02)
 
-    made = generate(milane, SMOL, "--prompt", PROMPTS[0], "--max-tokens", 4, "--device", device)
+    request = ["--prompt", PROMPTS[0], "--max-tokens", 4, "--ignore-end"]
+    made = generate(milane, SMOL, *request, "--device", device)
     assert 0 < made["dispatches_per_token"] <= 4
     assert made["engine_share"] == 1
     for phase in (made["prefill"], made["decode"]):
         assert phase["compiles"] == phase["copies"] == 0
         assert phase["estimated_ms"] > 0
+
+
+@pytest.mark.full
+def test_through_the_stand_ins(milane):
+    frameworks = milane.path.parents[1] / "standin"
+    if not frameworks.is_dir():
+        pytest.skip("the stand-in frameworks were not built")
+    request = ["--chat", "--prompt", "Why is the sky blue?", "--max-tokens", 4, "--json"]
+    env = {"MILANE_FRAMEWORKS": str(frameworks)}
+    made = json.loads(milane("generate", SMOL, *request, "--device", "ane", env=env).stdout)
+    assert made["device"].startswith("ane:")
+    assert made["dispatches_per_token"] <= 4
+    assert made["decode"]["compiles"] == made["decode"]["copies"] == 0
+    assert made["tokens"] == generate(milane, SMOL, *request[:-1], "--device", "cpu")["tokens"]

@@ -15,7 +15,19 @@ ROOT = Path(__file__).resolve().parents[2]
 FRAGMENTS = [
     *"the The don't I'LL we've 'S naïve İstanbul STRASSE ß ǅ ﬁ ① ½ ２ ٣ 1 42 2024 3.14159".split(),
     *"日本語 の 中文， 한국어 한 Привет ΟΔΟΣ مرحبا नमस्ते ภาษาไทย 𠮷 _x_ ... -> $+^ “q”".split(),
-    *["😀", "👩‍👩‍👧", "🇫🇷", "👍🏽", "❤️", "e\u0301", "a\u0323\u0307", "\u212b", "\ufeff", "\ufffd", "▁"],
+    *[
+        "😀",
+        "👩‍👩‍👧",
+        "🇫🇷",
+        "👍🏽",
+        "❤️",
+        "e\u0301",
+        "a\u0323\u0307",
+        "\u212b",
+        "\ufeff",
+        "\ufffd",
+        "▁",
+    ],
     *[" ", " ", " ", "  ", "     ", "\t", "\n", "\n\n", "\r\n", " \n ", "\x00", "\x1c", "\x0b"],
     *["\x85", "\xa0", "\u180e", "\u200b", "\u2028", "\u3000", " " * 70],
     *"<|im_start|> <|im_end|> <|endoftext|> <|im_ <s> </s> <left> <right> word <0x41>".split(),
@@ -105,8 +117,12 @@ def test_trained_pipelines(milane, tmp_path, name):
     for byte in range(256 if model.get("byte_fallback") else 0):
         vocabulary.setdefault(f"<0x{byte:02X}>", len(vocabulary))
     oracle = tk.Tokenizer.from_str(json.dumps(saved))
-    oracle.add_special_tokens([AddedToken("<left>", lstrip=True), AddedToken("<right>", rstrip=True)])
-    oracle.add_tokens([AddedToken("word", single_word=True, normalized=False), "<|im_", "<|im_end|>"])
+    oracle.add_special_tokens(
+        [AddedToken("<left>", lstrip=True), AddedToken("<right>", rstrip=True)]
+    )
+    oracle.add_tokens(
+        [AddedToken("word", single_word=True, normalized=False), "<|im_", "<|im_end|>"]
+    )
     oracle.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 1)])
     oracle.save(str(tmp_path / "tokenizer.json"))
     check_lines(milane, tmp_path, oracle, 1500, tmp_path)
@@ -142,7 +158,8 @@ TEMPLATES = {
 {{ pad }}{% for k, v in item.items() %}{{ k | upper }}={{ v | length }};{% endfor %}
 {%- endmacro %}
 {% set users = messages | selectattr('role', 'equalto', 'user') | list %}
-{% set roles %}{{ messages | map(attribute='role') | reject('eq', 'system') | join('/') }}{% endset %}
+{% set roles %}
+{{ messages | map(attribute='role') | reject('eq', 'system') | join('/') }}{% endset %}
 {{ roles }} {{ tools is none }} {{ date | default(strftime_now('%Y') | length) }}
 {% for i in range(messages | count) %}
     {% if messages[i] == users | last %}{{ show(messages[i], pad='*') }}{% break %}{% endif %}
@@ -170,4 +187,6 @@ def test_chat_prompts(milane, tmp_path, name):
     for chat, item in zip(CHATS, tokenize(milane, tmp_path, CHATS, tmp_path), strict=True):
         text = oracle.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
         assert item["prompt"] == text
-        assert item["tokens"] == oracle.apply_chat_template(chat, add_generation_prompt=True).input_ids
+        assert (
+            item["tokens"] == oracle.apply_chat_template(chat, add_generation_prompt=True).input_ids
+        )

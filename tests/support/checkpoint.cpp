@@ -33,7 +33,8 @@ void write_checkpoint(const fs::path& folder, const std::string& config) {
 
   Json tokenizer = parse_json(R"({"model": {"merges": []}, "decoder": {"type": "Fuse"},
       "added_tokens": [{"id": 128, "content": "<s>", "special": true},
-                       {"id": 129, "content": "</s>", "special": true}]})", "tokenizer");
+                       {"id": 129, "content": "</s>", "special": true}]})",
+                              "tokenizer");
   for (int code = 0; code < 128; ++code)
     tokenizer["model"]["vocab"][std::string(1, static_cast<char>(code))] = code;
   write_file(folder / "tokenizer.json", dump(tokenizer));

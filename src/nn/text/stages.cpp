@@ -181,7 +181,9 @@ PreTokenizer read_pre_tokenizer(const Field& json) {
                      Delimiter::isolated);
   if (type == "Punctuation")
     return splitting(Pattern(R"([\p{P}$+<=>^`|~])"), read_delimiter(json["behavior"]));
-  if (type == "Whitespace") return splitting(Pattern(R"([\w\p{Join_Control}]+|[^\w\p{Join_Control}\s]+)"), Delimiter::removed, true);
+  if (type == "Whitespace")
+    return splitting(Pattern(R"([\w\p{Join_Control}]+|[^\w\p{Join_Control}\s]+)"),
+                     Delimiter::removed, true);
   if (type == "WhitespaceSplit") return splitting(Pattern(R"(\s+)"), Delimiter::removed);
   json["type"].unsupported();
 }

@@ -1,6 +1,7 @@
 #include "nn/text/tokenizer.h"
 
 #include <algorithm>
+#include <deque>
 #include <unordered_map>
 
 #include "base/fail.h"
