@@ -10,6 +10,7 @@
 #include "milane/compare.h"
 #include "milane/compile.h"
 #include "milane/diagnostic.h"
+#include "milane/doctor.h"
 #include "milane/error.h"
 #include "milane/estimate.h"
 #include "milane/generate.h"

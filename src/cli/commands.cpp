@@ -15,6 +15,7 @@ const std::vector<Command>& all_commands() {
       generate_command(),
       tokenize_command(),
       train_command(),
+      doctor_command(),
       cache_command(),
       compare_command(),
       completion_command(),

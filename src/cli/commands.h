@@ -19,6 +19,7 @@ Command convert_command();
 Command generate_command();
 Command tokenize_command();
 Command train_command();
+Command doctor_command();
 Command cache_command();
 Command compare_command();
 Command completion_command();
