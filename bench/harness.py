@@ -83,6 +83,17 @@ class Contender:
         return output
 
 
+class Budget(Contender):
+    """A fixed time to stay under, in the place of a peer."""
+
+    def __init__(self, name: str, seconds: float) -> None:
+        super().__init__(name)
+        self._seconds = seconds
+
+    def measure(self) -> float:
+        return self._seconds
+
+
 class Worker(Contender):
     """A long-lived process. It is stopped between its turns, so that no idle thread spins."""
 

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from harness import Contender, Context, Race, Words
+from harness import Budget, Contender, Context, Race, Words
 
 ROWS, WIDTH = 32, 64
 # A block of a transformer, in fp32 and with ops that an M1 needs rewritten. `{0}` is its input.
@@ -55,13 +55,8 @@ class Check(Contender):
         return time.perf_counter() - start
 
 
-class OneSecond(Contender):
-    def measure(self) -> float:
-        return 1.0
-
-
 def within_a_second(context: Context) -> tuple[Contender, Contender]:
-    return Check(context, 10_000), OneSecond("one second")
+    return Check(context, 10_000), Budget("one second", 1.0)
 
 
 def at_ten_times(context: Context) -> tuple[Contender, Contender]:

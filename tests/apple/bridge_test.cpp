@@ -27,7 +27,8 @@ TEST_F(StandIn, AMessageIsCheckedBeforeItIsSentAndMayRaise) {
   const apple::Method<double()> mistyped{Framework::foundation, "NSArray", "-count"};
   const apple::Method<void()> absent{Framework::foundation, "NSArray", "-absent"};
   const apple::ClassMethod<apple::Id()> classless{Framework::foundation, "Absent", "+new"};
-  const apple::Method<apple::Id(std::uint64_t)> item{Framework::foundation, "NSArray", "-objectAtIndex:"};
+  const apple::Method<apple::Id(std::uint64_t)> item{Framework::foundation, "NSArray",
+                                                     "-objectAtIndex:"};
   EXPECT_THAT(error_of([&] { mistyped(empty); }), HasSubstr("from d@: to Q@:"));
   EXPECT_THAT(error_of([&] { absent(empty); }), HasSubstr("no method -[NSArray absent]"));
   EXPECT_THAT(error_of([&] { classless(); }), HasSubstr("no class Absent"));
@@ -52,28 +53,35 @@ Json two_procedures() {
                               {"ANEFModelProcedureID": 0, "ANEFModelOutputSymbolIndexArray": [1, 2]}]},
     "NetworkStatusList": [{"LiveOutputList": [
       {"Symbol": "y@output", "Type": "Float16", "Batches": 2, "Channels": 3, "Height": 1,
-       "Width": 4082, "BatchStride": 24576, "PlaneStride": 8192, "RowStride": 8192}]}]})", "attributes");
+       "Width": 4082, "BatchStride": 24576, "PlaneStride": 8192, "RowStride": 8192}]}]})",
+                    "attributes");
 }
 
 TEST(Attributes, GiveEachPortItsStridesAndItsOwnProceduresIndex) {
   const devices::ane::ReportedPorts reported = devices::ane::reported_outputs(two_procedures());
   EXPECT_THAT(reported.symbols, ElementsAre(2));
   EXPECT_EQ(reported.ports.at(0).name, "y");
-  EXPECT_EQ(reported.ports.at(0).layout, (Layout{DType::fp16, {2, 3, 1, 4082}, {24576, 8192, 8192, 2}, 49152}));
+  EXPECT_EQ(reported.ports.at(0).layout,
+            (Layout{DType::fp16, {2, 3, 1, 4082}, {24576, 8192, 8192, 2}, 49152}));
 }
 
 TEST(Attributes, AreRefusedInAnyFormThatIsNotOnRecord) {
-  for (const Json& change : {Json{{"Depth", 2}}, Json{{"Interleave", 4}}, Json{{"RowStride", 64}}, Json{{"Width", -1}},
-                             Json{{"Type", "Float8"}}, Json{{"Height", "one"}}, Json{{"Symbol", "w"}}}) {
+  for (const Json& change :
+       {Json{{"Depth", 2}}, Json{{"Interleave", 4}}, Json{{"RowStride", 64}}, Json{{"Width", -1}},
+        Json{{"Type", "Float8"}}, Json{{"Height", "one"}}, Json{{"Symbol", "w"}}}) {
     Json attributes = two_procedures();
     attributes["NetworkStatusList"][0]["LiveOutputList"][0].update(change);
-    EXPECT_THAT(error_of([&] { devices::ane::reported_outputs(attributes); }), HasSubstr("cannot trust")) << change;
+    EXPECT_THAT(error_of([&] { devices::ane::reported_outputs(attributes); }),
+                HasSubstr("cannot trust"))
+        << change;
   }
   EXPECT_THAT(error_of([] { devices::ane::reported_inputs(nullptr); }), HasSubstr("cannot trust"));
 }
 
 TEST(Children, TalkAndTellHowTheyEnded) {
-  apple::Child child({"/bin/sh", "-c", R"(read word; echo "$word $WHO"; echo last; echo odd >&2; exit 7)"}, {"WHO=there"});
+  apple::Child child(
+      {"/bin/sh", "-c", R"(read word; echo "$word $WHO"; echo last; echo odd >&2; exit 7)"},
+      {"WHO=there"});
   child.write("hello\n");
   EXPECT_EQ(child.read_line(600), "hello there");
   EXPECT_EQ(child.finish(600).status, 7);

@@ -17,12 +17,17 @@ class Newcomer : public StandIn {
   }
   void TearDown() override { EXPECT_THAT(leftovers_in(home_ / "tmp"), ElementsAre()); }
 
-  Outcome milane(const std::vector<std::string>& arguments, const std::string& faults = {}, std::vector<std::string> variables = {}) const {
-    variables.insert(variables.end(), {"MILANE_STANDIN_FAULT=" + faults, "MILANE_CACHE=" + (home_ / "cache").string(), "TMPDIR=" + (home_ / "tmp").string()});
+  Outcome milane(const std::vector<std::string>& arguments, const std::string& faults = {},
+                 std::vector<std::string> variables = {}) const {
+    variables.insert(variables.end(), {"MILANE_STANDIN_FAULT=" + faults,
+                                       "MILANE_CACHE=" + (home_ / "cache").string(),
+                                       "TMPDIR=" + (home_ / "tmp").string()});
     return run_milane(arguments, variables);
   }
-  Outcome run(const std::string& device, const std::string& faults = {}, std::vector<std::string> variables = {}) const {
-    return milane({"run", home_ / "model.mil", "--device", device, "--json"}, faults, std::move(variables));
+  Outcome run(const std::string& device, const std::string& faults = {},
+              std::vector<std::string> variables = {}) const {
+    return milane({"run", home_ / "model.mil", "--device", device, "--json"}, faults,
+                  std::move(variables));
   }
   static std::string device_of(const Outcome& outcome) {
     EXPECT_EQ(outcome.status, 0) << outcome.err;
@@ -38,7 +43,8 @@ TEST_F(Newcomer, TakesTheFirstDriverThatPassesAndRemembersOnlyPasses) {
   const Outcome sound = run("ane");
   EXPECT_EQ(device_of(sound), "ane:in-memory");
   EXPECT_THAT(sound.err, HasSubstr("stand-in"));
-  EXPECT_EQ(device_of(run("ane", "", {"MILANE_HELPER=/absent"})), "ane:in-memory") << "no test is run";
+  EXPECT_EQ(device_of(run("ane", "", {"MILANE_HELPER=/absent"})), "ane:in-memory")
+      << "no test is run";
   EXPECT_THAT(run("cpu").err, Not(HasSubstr("stand-in")));
 }
 
@@ -55,7 +61,8 @@ TEST_F(Newcomer, SurvivesAHangAndACrashAndNeverFallsBackSilently) {
   EXPECT_THAT(hung.err, HasSubstr("hung, and was stopped"));
   const Outcome crashed = run("ane", "evaluate=crash");
   EXPECT_EQ(crashed.status, 3);
-  for (const char* text : {"ane:in-memory: ", "ane:client: ", "ane:e5rt: ", "crashed with signal 9", "sim:m4"})
+  for (const char* text :
+       {"ane:in-memory: ", "ane:client: ", "ane:e5rt: ", "crashed with signal 9", "sim:m4"})
     EXPECT_THAT(crashed.err, HasSubstr(text));
   EXPECT_EQ(device_of(run("auto", "evaluate=wrong")), "cpu");
 }
@@ -63,7 +70,8 @@ TEST_F(Newcomer, SurvivesAHangAndACrashAndNeverFallsBackSilently) {
 TEST_F(Newcomer, RefusesAChangedSignature) {
   const Outcome outcome = run("ane:in-memory", "signature=loadWithQoS:options:error:");
   EXPECT_EQ(outcome.status, 3);
-  EXPECT_THAT(outcome.err, HasSubstr("loadWithQoS:options:error:] has changed from B@:I@^ to B@:Q@^"));
+  EXPECT_THAT(outcome.err,
+              HasSubstr("loadWithQoS:options:error:] has changed from B@:I@^ to B@:Q@^"));
 }
 
 TEST_F(Newcomer, DoesNotRiskE5rtInItsOwnProcessUnasked) {
@@ -73,8 +81,9 @@ TEST_F(Newcomer, DoesNotRiskE5rtInItsOwnProcessUnasked) {
 }
 
 TEST_F(Newcomer, IsPointedToTheEmulatorWhereThereIsNoEngine) {
-  for (const Outcome& outcome : {run("ane", "", {"MILANE_FRAMEWORKS="}), run("ane:client", "machine=virtual"),
-                                 run("ane", "", {"MILANE_FRAMEWORKS=/absent"})}) {
+  for (const Outcome& outcome :
+       {run("ane", "", {"MILANE_FRAMEWORKS="}), run("ane:client", "machine=virtual"),
+        run("ane", "", {"MILANE_FRAMEWORKS=/absent"})}) {
     EXPECT_EQ(outcome.status, 3);
     EXPECT_THAT(outcome.err, HasSubstr("--device sim:m4"));
   }
@@ -94,14 +103,17 @@ TEST_F(Newcomer, GetsACleanBillFromTheDoctorOnEachGeneration) {
 }
 
 TEST_F(Newcomer, LearnsFromTheDoctorExactlyWhatIsBrokenAndNothingPersonal) {
-  const Outcome outcome = milane({"doctor", "--json"}, "op.gelu=wrong,op.exp=refuse,e5rt.load=crash,signature=loadWithQoS:options:error:");
+  const Outcome outcome =
+      milane({"doctor", "--json"},
+             "op.gelu=wrong,op.exp=refuse,e5rt.load=crash,signature=loadWithQoS:options:error:");
   EXPECT_EQ(outcome.status, 1);
   const Json report = parse_json(outcome.out, "stdout");
   std::vector<std::string> failed;
   for (const Json& check : report.at("checks")) {
     if (check.at("status") == "failed") failed.push_back(check.at("name"));
   }
-  EXPECT_THAT(failed, ElementsAre("-[_ANEInMemoryModel loadWithQoS:options:error:]", "ane:in-memory", "ane:e5rt", "gelu", "exp"));
+  EXPECT_THAT(failed, ElementsAre("-[_ANEInMemoryModel loadWithQoS:options:error:]",
+                                  "ane:in-memory", "ane:e5rt", "gelu", "exp"));
   EXPECT_EQ(report.at("device"), "ane:client");
   EXPECT_EQ(report.at("stand_in"), true);
   EXPECT_THAT(outcome.out, HasSubstr("report this with <path>"));

@@ -1,6 +1,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <optional>
+
 #include "base/interrupt.h"
 #include "devices/open.h"
 #include "fixture.h"
@@ -57,7 +59,9 @@ std::optional<Error> caught(FunctionRef<void()> action) {
 
 TEST_P(EachStandInDriver, ExplainsEachFaultLeaksNothingAndRecovers) {
   if (!is_in_own_process()) return;
-  const auto predict = [](int shift) { return load(shift_program(shift)).predict({{"x", filled(1)}}).at("y"); };
+  const auto predict = [](int shift) {
+    return load(shift_program(shift)).predict({{"x", filled(1)}}).at("y");
+  };
   int shift = 1;
   predict(shift);
   for (const auto* table : {is_e5rt() ? &kE5Errors : &kFrameworkErrors, &kErrorsOfAnyRoute}) {
@@ -69,7 +73,8 @@ TEST_P(EachStandInDriver, ExplainsEachFaultLeaksNothingAndRecovers) {
         const std::optional<Error> error = caught([&] { predict(shift); });
         ASSERT_TRUE(error);
         EXPECT_EQ(error->kind(), ErrorKind::device);
-        EXPECT_THAT(error->what(), ::testing::AllOf(HasSubstr(injected.said), HasSubstr(injected.advice)));
+        EXPECT_THAT(error->what(),
+                    ::testing::AllOf(HasSubstr(injected.said), HasSubstr(injected.advice)));
       }
       expect_nothing_left();
       EXPECT_EQ(predict(shift), filled(1 + shift));
@@ -114,7 +119,8 @@ TEST_F(StandIn, RetriesWithSurfacesOfOneSizeAndCountsTheCopies) {
   const Model model(b.build({{"y", x + small}, {"twice", small * 2}}), {.device = "ane:client"});
   const Fault fault("sizes=equal");
   for (const int value : {3, 4}) {
-    const NamedTensors outputs = model.predict({{"x", filled(1, large)}, {"small", filled(value, {1, 1, 1, 5})}});
+    const NamedTensors outputs =
+        model.predict({{"x", filled(1, large)}, {"small", filled(value, {1, 1, 1, 5})}});
     EXPECT_EQ(outputs.at("y"), filled(1 + value, large));
     EXPECT_EQ(outputs.at("twice"), filled(2 * value, {1, 1, 1, 5}));
   }
@@ -133,8 +139,8 @@ TEST_F(StandIn, FollowsTheStridesThatTheFrameworkReports) {
 Program chain_with_one_tanh() {
   std::string text = "program(1.3) {\nfunc main<ios18>(tensor<fp16, [1, 4, 1, 8]> v0) {\n";
   for (int i = 1; i <= 14; ++i) {
-    text += "tensor<fp16, [1, 4, 1, 8]> v" + std::to_string(i) + " = " + (i == 10 ? "tanh" : "sigmoid") +
-            "(x = v" + std::to_string(i - 1) + ");\n";
+    text += "tensor<fp16, [1, 4, 1, 8]> v" + std::to_string(i) + " = " +
+            (i == 10 ? "tanh" : "sigmoid") + "(x = v" + std::to_string(i - 1) + ");\n";
   }
   return Program::parse(text + "} -> (v14);\n}");
 }
@@ -143,7 +149,8 @@ TEST_P(EachStandInDriver, NarrowsARefusalToItsOpAndSavesThat) {
   if (!is_in_own_process()) return;
   const Fault fault("op.tanh=refuse");
   for (const bool as_is : {false, true}) {
-    const auto error = caught([&] { Model(chain_with_one_tanh(), {.device = GetParam(), .as_is = as_is}); });
+    const auto error =
+        caught([&] { Model(chain_with_one_tanh(), {.device = GetParam(), .as_is = as_is}); });
     ASSERT_TRUE(error);
     EXPECT_EQ(error->kind(), as_is ? ErrorKind::refused : ErrorKind::device);
     ASSERT_EQ(error->diagnostics().size(), 2) << error->what();
@@ -152,7 +159,8 @@ TEST_P(EachStandInDriver, NarrowsARefusalToItsOpAndSavesThat) {
     EXPECT_EQ(error->diagnostics()[1].location.line, 12);
     const std::string fix = error->diagnostics()[0].fix;
     const fs::path saved = fix.substr(fix.find('/'), fix.rfind(", which") - fix.find('/'));
-    EXPECT_THAT(Program::load(saved).text(), ::testing::AllOf(HasSubstr("tanh"), ::testing::Not(HasSubstr("sigmoid"))));
+    EXPECT_THAT(Program::load(saved).text(),
+                ::testing::AllOf(HasSubstr("tanh"), ::testing::Not(HasSubstr("sigmoid"))));
     EXPECT_THAT(read_text(saved / "report.txt"), HasSubstr(GetParam()));
     expect_nothing_left();
   }
@@ -164,7 +172,8 @@ TEST_F(StandIn, WaitsAfterAFailedCompileBeforeTheNext) {
   const Fault fault("compile=timeout*1");
   error_of([] { Model(shift_program(2), {.device = "ane"}); });
   const ScopedVariable wait("MILANE_ANE_BACKOFF", "1e6");
-  EXPECT_EQ(Model(shift_program(1), {.device = "ane"}).counters().compiles, 1) << "a cached one need not wait";
+  EXPECT_EQ(Model(shift_program(1), {.device = "ane"}).counters().compiles, 1)
+      << "a cached one need not wait";
   const long before = stand_in_count("compiles");
   // Only a wait polls this often.
   const InterruptScope impatient([] {
@@ -180,7 +189,8 @@ TEST_F(StandIn, IsRefusedInAForkedProcess) {
   if (!is_in_own_process()) return;
   const Binding binding = Model(shift_program(1), {.device = "ane"}).bind();
   const pid_t child = fork();
-  if (child == 0) _exit(error_of([&] { binding.run(); }).find("after fork()") != std::string::npos ? 0 : 1);
+  if (child == 0)
+    _exit(error_of([&] { binding.run(); }).find("after fork()") != std::string::npos ? 0 : 1);
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);

@@ -11,7 +11,9 @@ constexpr const char* kOwnProcess = "MILANE_TEST_OWN_PROCESS";
 int faults_set = 0;
 
 const auto kDrivers = ::testing::Values("ane:in-memory", "ane:client", "ane:e5rt");
-std::string driver_test_name(const ::testing::TestParamInfo<std::string>& device) { return test_name_of(device.param); }
+std::string driver_test_name(const ::testing::TestParamInfo<std::string>& device) {
+  return test_name_of(device.param);
+}
 
 }  // namespace
 
@@ -34,7 +36,8 @@ bool is_in_own_process() {
   if (environment(kOwnProcess)) return true;
   const ::testing::TestInfo& test = *::testing::UnitTest::GetInstance()->current_test_info();
   const TemporaryFolder folder;
-  apple::Child child({apple::own_executable(), std::string("--gtest_filter=") + test.test_suite_name() + "." + test.name()},
+  apple::Child child({apple::own_executable(),
+                      std::string("--gtest_filter=") + test.test_suite_name() + "." + test.name()},
                      {std::string(kOwnProcess) + "=1", "TMPDIR=" + folder.path().string()});
   const apple::Ending ending = child.finish(1800);
   EXPECT_TRUE(ending.succeeded()) << ending.text() << "\n" << child.output() << child.errors();
@@ -62,6 +65,7 @@ Program shift_program(double shift, const Shape& shape) {
   return b.build({{"y", b.input("x", DType::fp16, shape) + shift}});
 }
 
-Fault::Fault(const std::string& faults) : variable_("MILANE_STANDIN_FAULT", faults + "," + std::to_string(++faults_set)) {}
+Fault::Fault(const std::string& faults)
+    : variable_("MILANE_STANDIN_FAULT", faults + "," + std::to_string(++faults_set)) {}
 
 }  // namespace milane::testing

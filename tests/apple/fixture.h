@@ -22,7 +22,9 @@ class StandIn : public ::testing::Test {
 class EachDriver : public ::testing::TestWithParam<std::string> {
  protected:
   void SetUp() override;
-  static Model load(const Program& program) { return Model(program, {.device = GetParam(), .cache = false}); }
+  static Model load(const Program& program) {
+    return Model(program, {.device = GetParam(), .cache = false});
+  }
   static bool is_e5rt() { return GetParam() == "ane:e5rt"; }
 
   EngineScope engine_;
@@ -48,7 +50,9 @@ std::vector<std::string> leftovers_in(const fs::path& folder);
 inline const Shape kRowShape{1, 2, 1, 5};
 /// y = x + shift. Programs differ by their shift.
 Program shift_program(double shift, const Shape& shape = kRowShape);
-inline Tensor filled(double value, const Shape& shape = kRowShape) { return Tensor::full(DType::fp16, shape, value); }
+inline Tensor filled(double value, const Shape& shape = kRowShape) {
+  return Tensor::full(DType::fp16, shape, value);
+}
 
 /// Sets `MILANE_STANDIN_FAULT` while it lives. The stand-ins count a fault's uses until the setting
 /// changes, so each is made unique.

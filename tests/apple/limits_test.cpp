@@ -16,7 +16,8 @@ TEST_P(EachDriver, Runs500ProgramsInOneProcess) {
   if (!is_in_own_process()) return;
   {
     std::vector<Binding> bindings;
-    for (int shift = 1; shift <= 500; ++shift) bindings.push_back(load(shift_program(shift)).bind());
+    for (int shift = 1; shift <= 500; ++shift)
+      bindings.push_back(load(shift_program(shift)).bind());
     for (int shift = 1; shift <= 500; ++shift) expect_shift(bindings[shift - 1], shift);
     if (!engine_.has_stand_ins()) return;
     EXPECT_LE(stand_in_count("programs"), 100);
@@ -41,7 +42,8 @@ TEST_P(EachStandInDriver, SharesFewerSlotsThanExpectedAmongThreads) {
     // All four load the same programs, and so share their staging folders.
     thread = std::thread([] {
       std::vector<Binding> bindings;
-      for (int shift = 1; shift <= 20; ++shift) bindings.push_back(load(shift_program(shift)).bind());
+      for (int shift = 1; shift <= 20; ++shift)
+        bindings.push_back(load(shift_program(shift)).bind());
       for (int shift = 1; shift <= 20; ++shift) expect_shift(bindings[shift - 1], shift);
     });
   }
@@ -54,7 +56,8 @@ TEST_F(StandIn, WorksWithNoHelperUntilTheCompilesRunOut) {
   const ScopedVariable no_helper("MILANE_HELPER", "none");
   int loaded = 0;
   const std::string error = error_of([&] {
-    for (; loaded < 200; ++loaded) Model(shift_program(1 + loaded), {.device = "ane", .cache = false});
+    for (; loaded < 200; ++loaded)
+      Model(shift_program(1 + loaded), {.device = "ane", .cache = false});
   });
   EXPECT_EQ(loaded, 118) << "of 119, after the known-answer test";
   EXPECT_THAT(error, HasSubstr("set MILANE_HELPER"));
@@ -71,10 +74,12 @@ TEST_P(EachDriver, LosesNoneOf10000RequestsFromFourThreads) {
     for (int& count : answered) {
       threads.emplace_back([&model, &wrong, &count] {
         for (int i = 0; i < kEach; ++i) {
-          model.submit({{"x", filled(i % 2000)}}, {}, [&, i](const NamedTensors& outputs, const std::exception_ptr& failure) {
-            const bool is_in_order = count++ == i;
-            if (failure || !is_in_order || !(outputs.at("y") == filled(i % 2000 + 7))) ++wrong;
-          });
+          model.submit({{"x", filled(i % 2000)}}, {},
+                       [&, i](const NamedTensors& outputs, const std::exception_ptr& failure) {
+                         const bool is_in_order = count++ == i;
+                         if (failure || !is_in_order || !(outputs.at("y") == filled(i % 2000 + 7)))
+                           ++wrong;
+                       });
         }
       });
     }

@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "apple/metal.h"
 #include "apple/surface.h"
 #include "base/random.h"
@@ -20,7 +22,9 @@ TEST_P(EachStandInDriver, GivesExactlyTheEmulatorsOutputsOnADozenOddPorts) {
     inputs["x" + number] = random.normal(DType::fp16, {1, i, 3, 7 * i - 4});
     const Var x = b.input("x" + number, DType::fp16, {1, i, 3, 7 * i - 4});
     const Var weight = b.constant(random.normal(DType::fp16, {5, i, 3, 3}));
-    outputs.emplace_back("y" + number, b.unary("tanh", b.op("conv", {{"x", x}, {"weight", weight}, {"pad_type", "same"}})));
+    outputs.emplace_back(
+        "y" + number,
+        b.unary("tanh", b.op("conv", {{"x", x}, {"weight", weight}, {"pad_type", "same"}})));
   }
   const Program program = b.build(outputs);
   EXPECT_EQ(load(program).predict(inputs), Model(program, {.device = "sim:m4"}).predict(inputs));
@@ -31,7 +35,8 @@ TEST_P(EachDriver, BindsByNamePortsThatSortOutOfOrder) {
   const Var ten = b.input("x10", DType::fp16, kRowShape);
   const Var two = b.input("x2", DType::fp16, kRowShape);
   const Var one = b.input("x1", DType::fp16, kRowShape);
-  const Model model(b.build({{"z", ten - two}, {"a", two - one}}), {.device = GetParam(), .as_is = true});
+  const Model model(b.build({{"z", ten - two}, {"a", two - one}}),
+                    {.device = GetParam(), .as_is = true});
   EXPECT_EQ(model.predict({{"x10", filled(10)}, {"x2", filled(2)}, {"x1", filled(1)}}),
             (NamedTensors{{"z", filled(8)}, {"a", filled(1)}}));
 }
@@ -74,7 +79,8 @@ TEST_P(EachDriver, CopiesPlainMemoryAndRefusesAMappedBuffer) {
 TEST_F(StandIn, RefusesToWrapASurfaceThatIsNullOrShort) {
   const Layout layout = Layout::packed(DType::fp16, {10000});
   EXPECT_THAT(error_of([&] { wrap_io_surface(nullptr, layout); }), HasSubstr("null"));
-  EXPECT_THAT(error_of([&] { wrap_io_surface(apple::Surface(64).reference(), layout); }), HasSubstr("too short"));
+  EXPECT_THAT(error_of([&] { wrap_io_surface(apple::Surface(64).reference(), layout); }),
+              HasSubstr("too short"));
 }
 
 TEST_P(EachStandInDriver, RunsNeighbouringSegmentsOnOneStreamWhereItHasStreams) {
@@ -99,7 +105,8 @@ TEST_F(StandIn, AutoTakesTheEngineForFp16ProgramsOnly) {
   for (const DType dtype : {DType::fp16, DType::fp32}) {
     Builder b;
     const Var x = b.cast(b.input("x", DType::fp32, {4, 8}), dtype);
-    const Var product = b.cast(b.linear(x, b.constant(Tensor::full(dtype, {8, 8}, 1))), DType::fp16);
+    const Var product =
+        b.cast(b.linear(x, b.constant(Tensor::full(dtype, {8, 8}, 1))), DType::fp16);
     const Model model(b.build({{"y", b.cast(b.unary("relu", product + 1), DType::fp32)}}));
     EXPECT_EQ(model.device(), dtype == DType::fp16 ? "ane:in-memory" : "cpu");
   }

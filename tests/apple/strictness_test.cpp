@@ -1,5 +1,8 @@
 // The stand-ins prove something only if they fail where a Mac is reported to.
 
+#include <memory>
+#include <span>
+
 #include "apple/e5rt.h"
 #include "apple/neural_engine.h"
 #include "devices/ane/staging.h"
@@ -14,7 +17,8 @@ using apple::Id;
 // y = a - b * weight, where `a` needs two pages and `b` one.
 devices::ProgramSource two_input_source(double weight) {
   Builder b;
-  const Var scaled = b.input("b", DType::fp16, {1, 1, 1, 8}) * b.constant(filled(weight, {1, 1, 1, 8}));
+  const Var scaled =
+      b.input("b", DType::fp16, {1, 1, 1, 8}) * b.constant(filled(weight, {1, 1, 1, 8}));
   const Program program = b.build({{"y", b.input("a", DType::fp16, {1, 300, 1, 8}) - scaled}});
   formats::Emitted emitted = formats::emit_for_engine(*program.module().function());
   return {std::move(emitted.text), std::move(emitted.weights)};
@@ -22,15 +26,19 @@ devices::ProgramSource two_input_source(double weight) {
 
 TEST_F(StandIn, RefusesAStringForTheTextAndNilWeightsOrOptions) {
   constexpr auto kFramework = apple::Framework::neural_engine;
-  const apple::ClassMethod<Id(Id, Id, Id)> describe{kFramework, "_ANEInMemoryModelDescriptor", "+modelWithMILText:weights:optionsPlist:"};
-  const apple::ClassMethod<Id(Id)> make{kFramework, "_ANEInMemoryModel", "+inMemoryModelWithDescriptor:"};
+  const apple::ClassMethod<Id(Id, Id, Id)> describe{kFramework, "_ANEInMemoryModelDescriptor",
+                                                    "+modelWithMILText:weights:optionsPlist:"};
+  const apple::ClassMethod<Id(Id)> make{kFramework, "_ANEInMemoryModel",
+                                        "+inMemoryModelWithDescriptor:"};
   const apple::Method<Id()> path{kFramework, "_ANEInMemoryModel", "-localModelPath"};
-  const apple::Method<bool(std::uint32_t, Id, Id*)> compile{kFramework, "_ANEInMemoryModel", "-compileWithQoS:options:error:"};
+  const apple::Method<bool(std::uint32_t, Id, Id*)> compile{kFramework, "_ANEInMemoryModel",
+                                                            "-compileWithQoS:options:error:"};
   const apple::Pool pool;
   const devices::ProgramSource source = two_input_source(1);
   Id text = apple::make_data_view(as_bytes(source.text));
   Id none = apple::make_dictionary({});
-  EXPECT_THAT(error_of([&] { describe(apple::make_string(source.text), none, nullptr); }), HasSubstr("exception"));
+  EXPECT_THAT(error_of([&] { describe(apple::make_string(source.text), none, nullptr); }),
+              HasSubstr("exception"));
   EXPECT_EQ(describe(text, nullptr, nullptr), nullptr);
 
   Id model = make(describe(text, none, nullptr));
@@ -58,14 +66,20 @@ TEST_F(StandIn, RefusesMissingFilesAndBadRequests) {
   const auto evaluate = [&](std::vector<apple::Request::Port> ports) {
     model->evaluate({std::span(ports).first(2), std::span(ports).last(1)});
   };
-  EXPECT_THAT(error_of([&] { evaluate({{&a, 0}, {&b, 1}, {&y, 0}}); }), HasSubstr("Inference error")) << "not loaded";
+  EXPECT_THAT(error_of([&] { evaluate({{&a, 0}, {&b, 1}, {&y, 0}}); }),
+              HasSubstr("Inference error"))
+      << "not loaded";
   model->load();
   evaluate({{&b, 1}, {&a, 0}, {&y, 0}});
-  EXPECT_THAT(error_of([&] { evaluate({{&b, 0}, {&a, 1}, {&y, 0}}); }), HasSubstr("0x1d")) << "wrong order";
-  EXPECT_THAT(error_of([&] { evaluate({{&a, 0}, {&b, 1}, {&b, 0}}); }), HasSubstr("0x1d")) << "short";
+  EXPECT_THAT(error_of([&] { evaluate({{&b, 0}, {&a, 1}, {&y, 0}}); }), HasSubstr("0x1d"))
+      << "wrong order";
+  EXPECT_THAT(error_of([&] { evaluate({{&a, 0}, {&b, 1}, {&b, 0}}); }), HasSubstr("0x1d"))
+      << "short";
   EXPECT_THAT(error_of([&] { evaluate({{&a, 0}, {&b, 255}, {&y, 0}}); }), HasSubstr("1 to 255"));
   a.lock(Access::read);
-  EXPECT_THAT(error_of([&] { evaluate({{&a, 0}, {&b, 1}, {&y, 0}}); }), HasSubstr("Inference error")) << "locked";
+  EXPECT_THAT(error_of([&] { evaluate({{&a, 0}, {&b, 1}, {&y, 0}}); }),
+              HasSubstr("Inference error"))
+      << "locked";
   a.unlock(Access::read);
   model->unload();
   EXPECT_FALSE(fs::exists(model->folder()));
@@ -101,7 +115,8 @@ TEST_F(StandIn, WantsEachE5PortBoundToEnoughPackedBytes) {
   execute(4800);
   EXPECT_THAT(error_of([&] { execute(4736); }), HasSubstr("overrun"));
   EXPECT_THAT(error_of([&] { execute(0); }), HasSubstr("not bound"));
-  EXPECT_THAT(error_of([&] { e5rt::Function::open(folder / "other.bundle"); }), HasSubstr("Must re-compile"));
+  EXPECT_THAT(error_of([&] { e5rt::Function::open(folder / "other.bundle"); }),
+              HasSubstr("Must re-compile"));
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ static BOOL decline(NSError** error, const char* fault, const char* detail) {
           [NSDictionary dictionaryWithObject:[NSString stringWithFormat:@"err=(%s)", detail]
                                       forKey:NSLocalizedDescriptionKey];
       [info setObject:[NSError errorWithDomain:domain code:1 userInfo:inner]
-               forKey:NSUnderlyingErrorKey];
+               forKey:@"NSUnderlyingError"];
     }
     *error = [NSError errorWithDomain:domain code:kErrors[i].code userInfo:info];
   }

@@ -138,11 +138,18 @@ const char* standin_compile(const char* folder, const char* identifier) {
     const devices::ProgramSource source = read_source(folder);
     devices::make_sim_driver(chip_name())->load(with_op_faults(source));
     const fs::path entry = cache_entry(identifier);
-    for (const auto& [path, data] : source.weights) write_file(entry / path, data.bytes());
-    write_file(entry / "model.mil", source.text);
+    fs::create_directories(entry);
+    fs::remove(entry / "model.mil");
+    if (!source.weights.empty()) {
+      fs::copy(fs::path(folder) / "weights", entry / "weights",
+               fs::copy_options::overwrite_existing | fs::copy_options::recursive);
+    }
+    fs::copy(fs::path(folder) / "model.mil", entry);
     return nullptr;
   } catch (const Error& error) {
     return error.kind() == ErrorKind::refused ? "CompilationFailure" : "InvalidMILProgram";
+  } catch (const fs::filesystem_error&) {
+    return "CompilationFailure";
   }
 }
 

@@ -124,7 +124,8 @@ std::unique_ptr<E5Program> compile_bundle(const ProgramSource& source) {
     std::unique_ptr<E5Program> program;
     perform(Step::load,
             [&] { program = std::make_unique<E5Program>(std::move(*function), source); });
-    write_file(bundles / "checked", "");  // Last, so that a compile that was cut short is not used.
+    // Last, so that a compile that was cut short is not used.
+    write_scratch_file(bundles / "checked", {});
     return program;
   } catch (...) {
     lock.remove();

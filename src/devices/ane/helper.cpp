@@ -24,7 +24,7 @@ std::vector<std::string> as_helper(std::vector<std::string> command) {
 }
 
 void do_task(const Json& request) {
-  if (request.at("version") != version()) {
+  if (request.at("version").get<std::string>() != version()) {
     fail_device("the helper is milane {}, not {}; set MILANE_HELPER to the matching command",
                 version(), request.at("version").get<std::string>());
   }
@@ -50,6 +50,19 @@ Json answer(const std::string& line) {
   }
 }
 
+// `staged` gains the folders that the helper announces meanwhile.
+std::optional<Json> read_reply(apple::Child& child, double seconds,
+                               std::vector<std::string>& staged) {
+  while (const std::optional<std::string> line = child.read_line(seconds)) {
+    const std::size_t mark = line->find(kReplyMark);
+    if (mark == std::string::npos) continue;
+    Json reply = parse_json(line->substr(mark + kReplyMark.size()), "the helper's reply");
+    if (!reply.contains("staged")) return std::optional<Json>(std::in_place, std::move(reply));
+    staged.push_back(reply.at("staged").get<std::string>());
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Helper::Helper(std::vector<std::string> command) : child_(as_helper(std::move(command))) {}
@@ -71,21 +84,15 @@ void Helper::ask(Json request, double seconds) {
   is_alive_ = false;  // Until it replies: an interrupt would leave the reply for the next request.
   child_.write(dump(request, -1) + "\n");
   std::vector<std::string> staged;
-  while (const std::optional<std::string> line = child_.read_line(seconds)) {
-    const std::size_t mark = line->find(kReplyMark);
-    if (mark == std::string::npos) continue;
-    const Json reply = parse_json(line->substr(mark + kReplyMark.size()), "the helper's reply");
-    if (reply.contains("staged")) {
-      staged.push_back(reply.at("staged"));
-      continue;
-    }
+  if (const std::optional<Json> reply = read_reply(child_, seconds, staged)) {
     is_alive_ = true;
-    if (!reply.contains("error")) return;
-    const std::string error = reply.at("error");
-    if (reply.contains("step")) throw EngineFailure(reply.at("step"), reply.at("kind"), error);
+    if (!reply->contains("error")) return;
+    const std::string error = reply->at("error");
+    if (reply->contains("step")) throw EngineFailure(reply->at("step"), reply->at("kind"), error);
     throw Error(ErrorKind::device, error);
   }
   const apple::Ending ending = child_.finish(std::min(seconds, 2.0));
+  read_reply(child_, 0, staged);
   for (const std::string& folder : staged) FolderLock(folder).remove();
   fail_device(
       "the child process that called Apple's frameworks {}\n  likely cause: a system update has "

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <fstream>
 
 #include "base/fail.h"
 
@@ -69,10 +70,20 @@ void Staging::lock() noexcept {
   }
 }
 
+void write_scratch_file(const fs::path& path, Bytes bytes) {
+  std::error_code ignored;
+  fs::create_directories(path.parent_path(), ignored);
+  fs::remove(path, ignored);  // Whoever has the old one mapped keeps it.
+  std::ofstream file(path, std::ios::binary);
+  file.write(as_text(bytes).data(), std::ssize(bytes));
+  file.close();
+  if (!file) fail_device("cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
 void write_source(const fs::path& folder, const ProgramSource& source) {
-  write_file(folder / "model.mil", source.text);
   for (const auto& [path, data] : source.weights)
-    write_file(resolve_inside(folder, path), data.bytes());
+    write_scratch_file(resolve_inside(folder, path), data.bytes());
+  write_scratch_file(folder / "model.mil", as_bytes(source.text));
 }
 
 fs::path store_folder() {

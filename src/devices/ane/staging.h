@@ -49,6 +49,8 @@ class Staging {
   std::optional<FolderLock> lock_;
 };
 
+/// Unlike `write_file`, does not wait for the disk: a program's files are written at each load.
+void write_scratch_file(const fs::path& path, Bytes bytes);
 /// `model.mil` and the weight files, as real files: macOS 27 refuses links.
 void write_source(const fs::path& folder, const ProgramSource& source);
 

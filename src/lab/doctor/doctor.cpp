@@ -20,10 +20,12 @@ namespace {
 
 // A path may hold the user's name. The user's own folders go first, since they may hold spaces.
 std::string without_paths(std::string text) {
-  for (const char* variable : {"MILANE_CACHE", "MILANE_FRAMEWORKS", "MILANE_HELPER", "TMPDIR", "HOME"}) {
+  for (const char* variable :
+       {"MILANE_CACHE", "MILANE_FRAMEWORKS", "MILANE_HELPER", "TMPDIR", "HOME"}) {
     const std::string folder = environment(variable).value_or("");
     if (folder.size() < 2) continue;
-    for (auto at = text.find(folder); at != std::string::npos; at = text.find(folder, at + 2)) text.replace(at, folder.size(), "/-");
+    for (auto at = text.find(folder); at != std::string::npos; at = text.find(folder, at + 2))
+      text.replace(at, folder.size(), "/-");
   }
   for (auto at = text.find('/'); at != std::string::npos; at = text.find('/', at + 1)) {
     const bool starts_path = at == 0 || std::isalnum(static_cast<unsigned char>(text[at - 1])) == 0;
@@ -38,7 +40,9 @@ class Examination {
   explicit Examination(const DoctorOptions& options) : options_(options) {
     const apple::System system = apple::describe_system();
     // A Linux kernel's release can name its machine; a macOS build cannot.
-    result_ = {std::string(version()), system.macos_major > 0 ? fmt::format("{} ({})", system.os, system.build) : system.os, system.processor};
+    result_ = {std::string(version()),
+               system.macos_major > 0 ? fmt::format("{} ({})", system.os, system.build) : system.os,
+               system.processor};
     result_.stand_in = apple::stand_in_folder().has_value();
   }
 
@@ -46,20 +50,24 @@ class Examination {
     check("machine", "cpu", [] { return try_arithmetic("cpu"); });
     check("machine", "sim", [] { return try_arithmetic("sim:m4"); });
     if (const auto reason = devices::ane::why_no_engine()) {
-      const bool is_expected = !apple::has_frameworks() || reason->ends_with("has no Neural Engine");
+      const bool is_expected =
+          !apple::has_frameworks() || reason->ends_with("has no Neural Engine");
       add("machine", "ane", is_expected ? Status::skipped : Status::failed, *reason);
       return std::move(result_);
     }
     const std::string architecture = apple::describe_engine().architecture;
     result_.chip = apple::chip_for(result_.processor, architecture);
-    add("machine", "ane", Status::passed, fmt::format("architecture '{}', taken for {}", architecture, result_.chip));
+    add("machine", "ane", Status::passed,
+        fmt::format("architecture '{}', taken for {}", architecture, result_.chip));
     if (apple::helper_command().empty())
-      add("machine", "helper process", Status::skipped, "no `milane` command was found, so drivers are tested in this process");
+      add("machine", "helper process", Status::skipped,
+          "no `milane` command was found, so drivers are tested in this process");
     check_interfaces();
     for (const std::string_view route : devices::ane::kRoutes) check_driver(route);
     if (result_.device.empty()) return std::move(result_);
     for (const DifferentialCase& trial : differential_cases()) {
-      check("numerics", std::string(trial.name), [&] { return try_against_emulator(trial, result_.device, result_.chip); });
+      check("numerics", std::string(trial.name),
+            [&] { return try_against_emulator(trial, result_.device, result_.chip); });
     }
     return std::move(result_);
   }

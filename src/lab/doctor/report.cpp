@@ -17,13 +17,18 @@ std::string_view word_for(Status status, const std::array<std::string_view, 3>& 
 
 }  // namespace
 
-bool DoctorResult::passed() const { return std::ranges::count(checks, Status::failed, &Check::status) == 0; }
+bool DoctorResult::passed() const {
+  return std::ranges::count(checks, Status::failed, &Check::status) == 0;
+}
 
 std::string DoctorResult::verdict() const {
   const std::string engine = stand_in ? "The stand-in engine" : "The Neural Engine";
-  const std::string failures = plural(std::ranges::count(checks, Status::failed, &Check::status), "check") + " failed; please send this report.";
+  const std::string failures =
+      plural(std::ranges::count(checks, Status::failed, &Check::status), "check") +
+      " failed; please send this report.";
   if (!device.empty())
-    return fmt::format("{} works through {}{}", engine, device, passed() ? "." : ", but " + failures);
+    return fmt::format("{} works through {}{}", engine, device,
+                       passed() ? "." : ", but " + failures);
   if (passed()) return "There is no Neural Engine here. The devices cpu and sim:m1 to sim:m6 work.";
   return fmt::format("{} cannot be used: {}", engine, failures);
 }
@@ -39,8 +44,9 @@ std::string DoctorResult::text() const {
     out += fmt::format("\n{}\n", section);
     for (const Check& check : checks) {
       if (check.section != section) continue;
-      out += fmt::format("  {:<5} {}{}{}\n", word_for(check.status, {"ok", "FAIL", "-"}), check.name,
-                         check.detail.empty() ? "" : ": ", join(split(check.detail, '\n'), "\n        "));
+      out += fmt::format("  {:<5} {}{}{}\n", word_for(check.status, {"ok", "FAIL", "-"}),
+                         check.name, check.detail.empty() ? "" : ": ",
+                         join(split(check.detail, '\n'), "\n        "));
     }
   }
   return printable(fmt::format("{}\n{}\n", out, verdict()));
@@ -48,11 +54,20 @@ std::string DoctorResult::text() const {
 
 std::string DoctorResult::json() const {
   Json out = json_report();
-  out.update({{"version", version}, {"os", os}, {"processor", processor}, {"chip", chip}, {"device", device},
-              {"stand_in", stand_in}, {"passed", passed()}, {"verdict", verdict()}, {"checks", Json::array()}});
+  out.update({{"version", version},
+              {"os", os},
+              {"processor", processor},
+              {"chip", chip},
+              {"device", device},
+              {"stand_in", stand_in},
+              {"passed", passed()},
+              {"verdict", verdict()},
+              {"checks", Json::array()}});
   for (const Check& check : checks) {
-    out["checks"].push_back({{"section", check.section}, {"name", check.name},
-                             {"status", word_for(check.status, {"passed", "failed", "skipped"})}, {"detail", check.detail}});
+    out["checks"].push_back({{"section", check.section},
+                             {"name", check.name},
+                             {"status", word_for(check.status, {"passed", "failed", "skipped"})},
+                             {"detail", check.detail}});
   }
   return dump(out);
 }

@@ -29,17 +29,20 @@ Tensor ramp(double scale = 1, double shift = 0) {
 // y = 2x + 1.
 Model load_doubler(const std::string& device) {
   Builder b;
-  return Model(b.build({{"y", b.input("x", DType::fp16, trial_shape()) * 2 + 1}}), {.device = device, .cache = false});
+  return Model(b.build({{"y", b.input("x", DType::fp16, trial_shape()) * 2 + 1}}),
+               {.device = device, .cache = false});
 }
 
 void require_equal(const Tensor& actual, const Tensor& expected) {
   for (std::int64_t i = 0; i < expected.size(); ++i) {
-    if (actual.at(i) != expected.at(i)) fail_device("element {} is {}, not {}", i, actual.at(i), expected.at(i));
+    if (actual.at(i) != expected.at(i))
+      fail_device("element {} is {}, not {}", i, actual.at(i), expected.at(i));
   }
 }
 
 std::string require_no_copies(const Model& model) {
-  if (model.counters().copies > 0) fail_device("right, but with {} copies", model.counters().copies);
+  if (model.counters().copies > 0)
+    fail_device("right, but with {} copies", model.counters().copies);
   return "no copies";
 }
 
@@ -92,7 +95,8 @@ std::string try_metal(const std::string& device) {
   const MetalBuffer output(binding.buffer("y"));
   Buffer::wrap(apple::contents_of(input), binding.buffer("x").layout()).write(ramp());
   binding.run();
-  require_equal(Buffer::wrap(apple::contents_of(output), binding.buffer("y").layout()).read(), ramp(2, 1));
+  require_equal(Buffer::wrap(apple::contents_of(output), binding.buffer("y").layout()).read(),
+                ramp(2, 1));
   return require_no_copies(model);
 }
 

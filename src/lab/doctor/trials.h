@@ -25,6 +25,7 @@ struct DifferentialCase {
 };
 
 std::span<const DifferentialCase> differential_cases();
-std::string try_against_emulator(const DifferentialCase& trial, const std::string& device, const std::string& chip);
+std::string try_against_emulator(const DifferentialCase& trial, const std::string& device,
+                                 const std::string& chip);
 
 }  // namespace milane::lab
