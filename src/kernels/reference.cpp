@@ -53,6 +53,12 @@ Results with_call(const mil::Op& op, std::span<const Tensor> operands,
   }
   const std::vector<mil::Type> types = mil::infer_types(concrete);
   try {
+    // Before a kernel makes tables as long as its result, which no limit would stop.
+    for (const mil::Type& type : types) {
+      if (type.is_static() && type.dtype != DType::string)
+        check_limit(Limit::tensor_bytes, byte_count(type.dtype, type.shape),
+                    "the result's size in bytes");
+    }
     return use({concrete, types});
   } catch (const Error& error) {
     if (!error.diagnostics().empty()) throw;

@@ -82,6 +82,15 @@ TEST(CropResize, EachConventionNamesTheSameBox) {
   EXPECT_EQ(cropped_patch("CENTER_SIZE_WIDTH_FIRST", {1.25, 0.5, 1.5, 1}), expected);
 }
 
+TEST(Resize, AResultPastTheLimitIsRefusedBeforeItsGridIsMade) {
+  EXPECT_THAT(error_of([] {
+                evaluate("resize_bilinear", {{"x", floats({1, 1, 1}, {1})},
+                                             {"target_size_height", INT32_MAX},
+                                             {"target_size_width", 4}});
+              }),
+              HasSubstr("the result's size in bytes (34359738352) is past the limit"));
+}
+
 TEST(CropResize, NoBoxReadsOutsideTheImages) {
   EXPECT_EQ(cropped_patch("CORNERS_HEIGHT_FIRST", {1, 7, 0, 1}),
             floats({1, 1, 2, 2}, {-1, 11, -1, 1}));

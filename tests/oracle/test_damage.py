@@ -1,5 +1,6 @@
 """Cut and bit-flipped files end in a result or a clear refusal, within 4 GiB and 10 s each."""
 
+import json
 import random
 import re
 import resource
@@ -120,3 +121,44 @@ def test_inputs(milane, tmp_path, name, copies):
     shutil.copyfile(EXAMPLES / "digits.png", tmp_path / "x.png")
     command = ["run", EXAMPLES / "digits.mil", "--input", tmp_path / name]
     check_damaged(milane, tmp_path / name, [command], 3 * copies)
+
+
+def write_checkpoint(folder):
+    """A Llama of one layer, eight wide, with eight tokens."""
+    sizes = {"vocab_size": 8, "hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1}
+    heads = {"num_attention_heads": 2, "num_key_value_heads": 2, "max_position_embeddings": 16}
+    rest = {"model_type": "llama", "tie_word_embeddings": True, "rope_theta": 100.0}
+    (folder / "config.json").write_text(json.dumps(sizes | heads | rest | {"eos_token_id": 7}))
+    vocabulary = {token: index for index, token in enumerate("abcdefg")} | {"ab": 7}
+    model = {"type": "BPE", "vocab": vocabulary, "merges": ["a b"]}
+    (folder / "tokenizer.json").write_text(json.dumps({"model": model}))
+    layer = [f"self_attn.{each}_proj" for each in "qkvo"]
+    layer += [f"mlp.{each}_proj" for each in ("gate", "up", "down")]
+    layer += ["input_layernorm", "post_attention_layernorm"]
+    header, data = {}, b""
+    for name in ["embed_tokens", "norm", *(f"layers.0.{each}" for each in layer)]:
+        shape = [8] if name.endswith("norm") else [8, 8]
+        values = np.random.default_rng(len(data)).standard_normal(shape, np.float32).tobytes()
+        offsets = [len(data), len(data) + len(values)]
+        header[f"model.{name}.weight"] = {"dtype": "F32", "shape": shape, "data_offsets": offsets}
+        data += values
+    text = json.dumps(header).encode()
+    (folder / "model.safetensors").write_bytes(len(text).to_bytes(8, "little") + text + data)
+
+
+@pytest.mark.parametrize("copies", COPIES)
+@pytest.mark.parametrize("name", ["config.json", "tokenizer.json", "model.safetensors"])
+def test_a_checkpoint(milane, tmp_path, name, copies):
+    write_checkpoint(tmp_path)
+    command = ["generate", tmp_path, "--prompt", "abc", "--max-tokens", 3, "--device", "cpu"]
+    check_damaged(milane, tmp_path / name, [command], 2 * copies)
+
+
+@pytest.mark.parametrize("value", [0, -1, 3, 2**31 - 1, 2**63 - 1, 1e300, "8", None, []])
+def test_a_checkpoint_with_each_setting_at_an_edge(milane, tmp_path, value):
+    write_checkpoint(tmp_path)
+    whole = json.loads((tmp_path / "config.json").read_text())
+    for key in [*whole, "head_dim", "sliding_window"]:
+        (tmp_path / "config.json").write_text(json.dumps(whole | {key: value}))
+        command = ["generate", tmp_path, "--prompt", "abc", "--max-tokens", 3, "--device", "cpu"]
+        assert fault_of(milane, command) is None, key

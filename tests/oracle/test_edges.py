@@ -34,7 +34,7 @@ def moved(text, rng):
     return "\n".join(map(loosened, text.splitlines()))
 
 
-@pytest.mark.parametrize(("step", "copies"), [(16, 3), pytest.param(2, 5, marks=pytest.mark.full)])
+@pytest.mark.parametrize(("step", "copies"), [(24, 3), pytest.param(2, 5, marks=pytest.mark.full)])
 def test_each_ends_in_a_result_or_a_refusal(milane, shared, tmp_path, step, copies):
     with tarfile.open(shared / "conformance/cases.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
