@@ -22,8 +22,8 @@ target_compile_options(milane_settings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
   # The emulator is exact, so the compiler may not fuse a multiply and an add by itself.
   -ffp-contract=off -fno-math-errno
-  # GCC 12 warns falsely inside std::string, and about file-local types in unity sources.
-  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-subobject-linkage;-Wno-psabi>"
+  # GCC 12 warns falsely inside std::string and std::vector, and about file-local types in unity sources.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-free-nonheap-object;-Wno-subobject-linkage;-Wno-psabi>"
   $<$<BOOL:${MILANE_WERROR}>:-Werror>)
 if(MILANE_FUZZ)
   target_compile_options(milane_settings INTERFACE -O1 -gline-tables-only -fsanitize=fuzzer-no-link)

@@ -77,5 +77,5 @@ DType from_c(milane_dtype dtype) {
 const char* milane_last_error() { return milane::capi::last_error; }
 
 const char* milane_version() {
-  return milane::version().data();  // NOLINT(bugprone-suspicious-stringview-data-usage): a literal.
+  return milane::version().data();  // Of a literal, so it ends with a NUL.
 }

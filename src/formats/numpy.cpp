@@ -124,7 +124,7 @@ std::u32string to_utf32(std::string_view text) {
   for (const unsigned char byte : text) {
     const int ones = std::countl_one(byte);
     if (ones != 1) {
-      points += byte & (0xFFU >> ones);
+      points += static_cast<char32_t>(byte & (0xFFU >> ones));
     } else if (!points.empty() && points.back() < 0x4400) {
       points.back() = points.back() << 6 | (byte & 0x3FU);
     }

@@ -32,7 +32,7 @@ Reading conclude(mil::Module module, Findings findings, bool is_core_ml) {
 }
 
 Reading read_source(SourceFile source, WeightSource weights,
-                    std::optional<Description> description) {
+                    const std::optional<Description>& description) {
   Findings findings;
   ParsedModule parsed = parse_mil(std::move(source), weights, findings);
   mil::Module module = describe(std::move(parsed), description.value_or(Description()));

@@ -151,8 +151,9 @@ RegisterMap::RegisterMap(int generation) {
 RegisterName RegisterMap::at(std::uint32_t address) const {
   const auto known = registers_.find(address);
   if (known != registers_.end() && !known->second.name.empty()) return known->second;
-  auto block = blocks_.upper_bound(address);
-  if (block == blocks_.begin() || address - (--block)->first >= kBlockBytes)
+  const auto after = blocks_.upper_bound(address);
+  const auto block = after == blocks_.begin() ? blocks_.end() : std::prev(after);
+  if (block == blocks_.end() || address - block->first >= kBlockBytes)
     return {fmt::format("{:#07x}", address)};
   return {fmt::format("{}+{:#x}", block->second, address - block->first)};
 }
