@@ -59,6 +59,10 @@ class StateThreader {
       r_.map(op.input("input"), r_[op.input("data")]);
       return true;
     }
+    if (op.kind == "coreml_update_state") {
+      r_.map(op.input("state"), r_[op.input("value")]);
+      return r_.replace(op, r_[op.input("value")]);
+    }
     return !op.blocks.empty() && mil::has_effect(op) && thread_through(op);
   }
 

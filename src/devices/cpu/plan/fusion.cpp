@@ -122,6 +122,8 @@ class Fuser {
 
   std::optional<Group> match_product(const Op& op) const {
     if (op.kind != "linear" && op.kind != "matmul" && !is_convolution(op)) return std::nullopt;
+    // From ios17 a float may be multiplied by int32, for which there is no tuned kernel.
+    if (op.input(op.kind == "matmul" ? "y" : "weight").dtype() == DType::int32) return std::nullopt;
     Group group{{&op}};
     FusedProduct fused{.bias = op.find("bias")};
     const Value& result = op.result();
