@@ -17,7 +17,7 @@ apt_packages() {
     sanitize | threads) echo clang-19 libclang-rt-19-dev lld-19 ;;
     neon) echo g++-aarch64-linux-gnu qemu-user googletest ;;
     lint) echo clang-19 clang-format-19 clang-tidy-19 ;;
-    python) echo python3-venv python3-dev patchelf pkg-config ;;
+    python) echo python3-venv python3-dev pkg-config clang-19 ;;
     oracle) echo espeak-ng sox chromium libopenmpi-dev openmpi-bin ;;
   esac
 }
@@ -26,6 +26,7 @@ brew_packages() {
   case $1 in
     build) echo cmake ninja ccache highway protozero nlohmann-json fmt cli11 xxhash pcre2 utf8proc \
       googletest ;;
+    python) echo pkgconf ;;
     oracle) echo espeak-ng sox open-mpi ;;
   esac
 }

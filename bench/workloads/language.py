@@ -55,7 +55,6 @@ def transformers_model(phase: str, dtype: str) -> Loader:
         transformers.logging.disable_progress_bar()
         model: Any = transformers.AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype)
 
-        @torch.inference_mode()
         def work() -> dict[str, Any]:
             ids, cache, tokens = torch.tensor([prompt_of(phase)]), None, []
             for _ in range(LENGTHS[phase][1] + 1):
@@ -64,7 +63,8 @@ def transformers_model(phase: str, dtype: str) -> Loader:
                 tokens.append(ids.item())
             return {"tokens": tokens}
 
-        return work
+        inferring: Work = torch.inference_mode()(work)
+        return inferring
 
     return load
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/interrupt.h"
 #include "base/numbers.h"
 #include "base/stopwatch.h"
 #include "kernels/simd/machine.h"
@@ -140,6 +141,7 @@ void Schedule::run(std::span<std::byte* const> ports, ThreadPool& pool, runtime:
   std::optional<Stopwatch> clock;
   if (trace != nullptr) clock.emplace();
   for (const Step& step : steps_) {
+    poll_interrupt();
     void** pointer = pointers_.data();
     for (const auto [index, byte] : step.places) {
       *pointer++ = index == View::kAbsent ? nullptr : storages_[index].base + byte;
