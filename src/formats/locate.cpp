@@ -91,6 +91,7 @@ ModelFile identify_file(const fs::path& path) {
 }
 
 ModelFile locate(const fs::path& path) {
+  if (path.empty()) fail("the path of the model is empty");
   if (!fs::exists(path)) fail("{} does not exist", path.string());
   if (fs::is_directory(path)) {
     if (auto found = find_in_folder(path)) return std::move(*found);

@@ -182,6 +182,13 @@ NamedTensors read_inputs(const std::vector<std::string>& specs, const std::vecto
   return inputs;
 }
 
+void protect_sources(const fs::path& output, const std::vector<std::string>& sources) {
+  for (const std::string& source : sources) {
+    if (std::error_code absent; fs::equivalent(output, split_spec(source).path, absent))
+      fail("'{}' is read by this command, so it cannot be written too", output.string());
+  }
+}
+
 NamedTensors seeded_inputs(const std::vector<Port>& ports, const mil::Function* function,
                            std::uint64_t seed) {
   NamedTensors inputs;

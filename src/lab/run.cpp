@@ -50,6 +50,8 @@ Prepared prepare(const fs::path& path, const RunOptions& options) {
 }
 
 void check_output_path(const fs::path& path, const std::vector<Port>& outputs) {
+  for (const char* other : {".csv", ".json", ".txt", ".png", ".jpg", ".wav", ".safetensors"})
+    if (extension_of(path) == other) fail("outputs are written as .npz or .npy, not as {}", other);
   if (extension_of(path) == ".npy" && outputs.size() != 1)
     fail("the model has {} outputs, and an .npy file holds one; use .npz", outputs.size());
 }
@@ -63,6 +65,10 @@ void write_outputs(const fs::path& path, const RunResult& result) {
 
 RunResult run(const std::filesystem::path& model, const RunOptions& options) {
   if (options.repeat < 1) fail("the number of runs must be at least 1, not {}", options.repeat);
+  for (const fs::path& written : {options.output, options.trace}) {
+    lab::protect_sources(written, {model.string()});
+    lab::protect_sources(written, options.inputs);
+  }
   const Stopwatch loading;
   const Prepared prepared = prepare(model, options);
   const State state = prepared.model.make_state();

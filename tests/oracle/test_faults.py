@@ -141,6 +141,21 @@ def test_a_name_stays_text_everywhere(milane, tmp_path):
     milane("run", tmp_path / "compiled", "--device", "sim:m4")
 
 
+@pytest.mark.parametrize("source", ["digits.mil", "digits.png"])
+@pytest.mark.parametrize("writer", ["run --output", "run --trace", "compare --report"])
+def test_no_output_replaces_what_the_command_reads(milane, tmp_path, writer, source):
+    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
+    before = contents(tmp_path)
+    command = [*writer.split(), f"./{source}", "digits.mil", "--input", "picture=digits.png"]
+    assert "cannot be written too" in milane(*command, cwd=tmp_path, status=2).stderr
+    assert contents(tmp_path) == before
+
+
+def test_outputs_are_not_written_under_another_formats_name(milane, tmp_path):
+    assert "not as .csv" in milane("run", DIGITS, "--output", tmp_path / "y.csv", status=2).stderr
+    assert contents(tmp_path) == {}
+
+
 WRITERS = {
     "run": ["run", DIGITS, "--output", "y.npz"],
     "trace": ["run", DIGITS, "--trace", "t.json"],

@@ -188,6 +188,8 @@ bool CompareResult::passed() const {
 }
 
 CompareResult compare(const std::filesystem::path& model, const CompareOptions& options) {
+  lab::protect_sources(options.report, {model.string(), options.expected_file.string()});
+  lab::protect_sources(options.report, options.input_files);
   if (engine::is_compiled_folder(model)) {
     return compare_named(engine::load_program(model), model.string(), false, options);
   }
