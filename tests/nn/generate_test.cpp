@@ -180,6 +180,13 @@ TEST_F(Generate, AChatKeepsItsCacheBetweenTurns) {
             second["prompt_tokens"].size() - first["prompt_tokens"].size());
 }
 
+TEST_F(Generate, ReadsPromptsAsPeopleSaveThem) {
+  write_file(folder / "p.jsonl", "\xEF\xBB\xBF\"ab\"\r\n\r\n[1, 2]\r\n");
+  EXPECT_EQ(tokenize(folder.path(), read_prompts(folder / "p.jsonl")).text(), "97 98\n1 2\n");
+  write_file(folder / "p.jsonl", "\n");
+  EXPECT_THAT(error_of([&] { read_prompts(folder / "p.jsonl"); }), HasSubstr("no prompts"));
+}
+
 TEST(Sampler, DrawsInProportionFromWhatIsKept) {
   const auto shares = [](const SamplingOptions& options) {
     nn::Sampler sampler(options, 1);

@@ -121,6 +121,7 @@ std::vector<Prompt> read_prompts(const fs::path& jsonl) {
     const LargeJson json = parse_large_json(line, where);
     prompts.push_back(nn::prompt_of(nn::Field(json, where)));
   }
+  if (prompts.empty()) fail("{} holds no prompts", jsonl.string());
   return prompts;
 }
 
