@@ -12,6 +12,7 @@
 #include "formats/numpy.h"
 #include "milane/builder.h"
 #include "milane/model.h"
+#include "train/trainer.h"
 #include "worker/peak.h"
 
 namespace milane::bench {
@@ -20,6 +21,7 @@ namespace {
 constexpr const char* kUsage = R"(usage: milane_bench_worker THREADS DEVICE peak
        milane_bench_worker THREADS DEVICE model RESULT.npz INPUTS.npz MODEL
        milane_bench_worker THREADS DEVICE linear RESULT.npz X_AND_WEIGHT.npz
+       milane_bench_worker THREADS DEVICE train RESULT.npz TOKENS.bin MODEL
 )";
 
 void serve(double start_seconds, double flops, FunctionRef<void()> work) {
@@ -58,6 +60,26 @@ Program linear_program(const Tensor& x, const Tensor& weight) {
   return b.build({{"output", b.linear(b.input("x", x.dtype(), x.shape()), b.constant(weight))}});
 }
 
+void serve_training(const std::string& model, const TrainOptions& options,
+                    const std::string& result) {
+  const Stopwatch clock;
+  const training::Source source = training::open_source(model, options);
+  const nn::Config& config = source.checkpoint.config;
+  const training::Corpus data(options.data, config, options.seq + 1,
+                              [&] { return source.load_tokenizer(); });
+  training::Ranks alone;
+  training::Trainer trainer(source.checkpoint, options, alone);
+  const TrainStep first = trainer.step(data);
+  const double start_seconds = clock.seconds();
+
+  formats::write_npz(result, {{"loss", Tensor::scalar(DType::fp32, first.loss)},
+                              {"grad_norm", Tensor::scalar(DType::fp32, first.grad_norm)}});
+  // Six for each weight and token, and twelve for each pair of tokens in each layer's channels.
+  const std::int64_t a_token = 6 * plan_training(model, options).parameters +
+                               12 * config.layers * config.width * options.seq;
+  serve(start_seconds, static_cast<double>(a_token * options.seq), [&] { trainer.step(data); });
+}
+
 bool run(const std::vector<std::string>& words) {
   if (words.size() < 3) return false;
   const ModelOptions options{.device = words[1], .threads = std::stoi(words[0])};
@@ -71,6 +93,8 @@ bool run(const std::vector<std::string>& words) {
     serve_model(inputs, words[3], [&] {
       return Model(linear_program(inputs.at("x"), inputs.at("weight")), options);
     });
+  } else if (words[2] == "train" && words.size() == 6) {
+    serve_training(words[5], {.data = words[4], .seq = 256, .schedule = "constant", .device = options.device, .threads = options.threads}, words[3]);
   } else {
     return false;
   }
