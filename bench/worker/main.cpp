@@ -94,7 +94,13 @@ bool run(const std::vector<std::string>& words) {
       return Model(linear_program(inputs.at("x"), inputs.at("weight")), options);
     });
   } else if (words[2] == "train" && words.size() == 6) {
-    serve_training(words[5], {.data = words[4], .seq = 256, .schedule = "constant", .device = options.device, .threads = options.threads}, words[3]);
+    serve_training(words[5],
+                   {.data = words[4],
+                    .seq = 256,
+                    .schedule = "constant",
+                    .device = options.device,
+                    .threads = options.threads},
+                   words[3]);
   } else {
     return false;
   }

@@ -33,14 +33,25 @@ def write_checkpoint(name: str, folder: Path) -> None:
         "tie_word_embeddings": True,
     }
     layer = {f"self_attn.{part}_proj": (width, width) for part in "qkvo"}
-    layer |= {"mlp.gate_proj": (mlp, width), "mlp.up_proj": (mlp, width), "mlp.down_proj": (width, mlp)}
+    layer |= {
+        "mlp.gate_proj": (mlp, width),
+        "mlp.up_proj": (mlp, width),
+        "mlp.down_proj": (width, mlp),
+    }
     matrices = {f"layers.{i}.{part}": shape for i in range(layers) for part, shape in layer.items()}
     matrices["embed_tokens"] = (VOCABULARY, width)
-    gains = [f"layers.{i}.{n}_layernorm" for i in range(layers) for n in ("input", "post_attention")]
+    gains = [
+        f"layers.{i}.{n}_layernorm" for i in range(layers) for n in ("input", "post_attention")
+    ]
     random = np.random.default_rng(0)
     tensors: dict[str, Any] = {gain: np.ones(width, np.float32) for gain in [*gains, "norm"]}
-    tensors |= {key: 0.02 * random.standard_normal(shape, np.float32) for key, shape in matrices.items()}
-    save_file({f"model.{key}.weight": value for key, value in tensors.items()}, folder / "model.safetensors")
+    tensors |= {
+        key: 0.02 * random.standard_normal(shape, np.float32) for key, shape in matrices.items()
+    }
+    save_file(
+        {f"model.{key}.weight": value for key, value in tensors.items()},
+        folder / "model.safetensors",
+    )
     (folder / "config.json").write_text(json.dumps(config))
     random.integers(0, VOCABULARY, SEQ + 1).astype("<u2").tofile(folder / "tokens.bin")
 
@@ -70,11 +81,15 @@ def pytorch_step(folder: str, setting: str) -> Loader:
             return functional.linear(y, weights[f"{name}.{part}_proj"])
 
         y = functional.rms_norm(x, [width], weights[f"{name}.input_layernorm"], 1e-5)
-        q, k, v = (project(y, f"self_attn.{p}").view(1, SEQ, heads, -1).transpose(1, 2) for p in "qkv")
+        q, k, v = (
+            project(y, f"self_attn.{p}").view(1, SEQ, heads, -1).transpose(1, 2) for p in "qkv"
+        )
         y = functional.scaled_dot_product_attention(rotate(q), rotate(k), v, is_causal=True)
         x = x + project(y.transpose(1, 2).reshape(SEQ, width), "self_attn.o")
         y = functional.rms_norm(x, [width], weights[f"{name}.post_attention_layernorm"], 1e-5)
-        return x + project(functional.silu(project(y, "mlp.gate")) * project(y, "mlp.up"), "mlp.down")
+        return x + project(
+            functional.silu(project(y, "mlp.gate")) * project(y, "mlp.up"), "mlp.down"
+        )
 
     def loss_of() -> Any:
         x = functional.embedding(tokens[:-1], weights["embed_tokens"])

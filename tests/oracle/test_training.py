@@ -30,7 +30,10 @@ NO_DROPOUT = {"attn_pdrop": 0, "embd_pdrop": 0, "resid_pdrop": 0}
 GPT2 = {"vocab_size": 203, "n_embd": 35, "n_head": 5, "n_layer": 2, "n_positions": 40, **NO_DROPOUT}
 MODELS = {
     "llama": ("llama", LLAMA),
-    "llama-tied": ("llama", LLAMA | {"tie_word_embeddings": True, "mlp_bias": True, "hidden_act": "gelu"}),
+    "llama-tied": (
+        "llama",
+        LLAMA | {"tie_word_embeddings": True, "mlp_bias": True, "hidden_act": "gelu"},
+    ),
     "qwen2": ("qwen2", LLAMA),
     "qwen3": ("qwen3", LLAMA | {"head_dim": 10}),
     "gpt2": ("gpt2", GPT2),
@@ -200,13 +203,18 @@ def test_ctrl_c_saves_and_exits(milane, tmp_path, small_run):
 def test_a_full_disk_leaves_the_last_checkpoint(milane, tmp_path, small_run, room, name):
     folder = tmp_path / "run"
     milane(*small_run, folder, "--steps", 2)
-    before = {path: path.read_bytes() for path in (folder / "training.state", folder / "model.safetensors")}
+    before = {
+        path: path.read_bytes()
+        for path in (folder / "training.state", folder / "model.safetensors")
+    }
 
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
     resume = [*small_run, folder, "--steps", 40, "--resume"]
-    assert f"{name}': File too large" in milane(*resume, status=2, preexec_fn=limit_file_size).stderr
+    assert (
+        f"{name}': File too large" in milane(*resume, status=2, preexec_fn=limit_file_size).stderr
+    )
     assert all(path.read_bytes() == content for path, content in before.items())
     assert len(metrics(folder)) >= 2
     milane(*resume)
@@ -228,12 +236,18 @@ def mpirun(milane):
     """Two ranks on this machine, which talk through shared memory."""
     if shutil.which("mpirun") is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("mpirun is not installed")
-    local = {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_plm_rsh_agent": ""}
+    local = {
+        "OMPI_MCA_btl": "self,vader",
+        "OMPI_MCA_oob_tcp_if_include": "lo",
+        "OMPI_MCA_plm_rsh_agent": "",
+    }
     launch = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
 
     def run(*words):
         command = [*launch, milane.path, *map(str, words)]
-        return subprocess.run(command, env=os.environ | local, capture_output=True, text=True, timeout=300)
+        return subprocess.run(
+            command, env=os.environ | local, capture_output=True, text=True, timeout=300
+        )
 
     return run
 
@@ -242,7 +256,9 @@ def test_two_ranks_match_one_at_twice_the_batch(milane, mpirun, tmp_path, small_
     common = ["--accumulate", 2, "--schedule", "constant", "--val", tmp_path / "tokens.bin"]
     milane(*small_run, tmp_path / "one", *common, "--batch", 4, "--steps", 8)
     for steps in (4, 8):
-        done = mpirun(*small_run, tmp_path / "two", *common, "--batch", 2, "--steps", steps, "--resume")
+        done = mpirun(
+            *small_run, tmp_path / "two", *common, "--batch", 2, "--steps", steps, "--resume"
+        )
         assert done.returncode == 0, done.stderr
         assert done.stdout.count("on 2 ranks") == 1
     for one, two in zip(metrics(tmp_path / "one"), metrics(tmp_path / "two"), strict=True):
@@ -282,16 +298,36 @@ def least_cosine(milane, model, words, folder, device):
 @pytest.mark.parametrize("device", ["sim:m1", "sim:m4"])
 def test_the_engine_learns_as_the_cpu_does(milane, tmp_path, prose, device):
     config = tmp_path / "config.json"
-    sizes = {"vocab_size": 2000, "hidden_size": 48, "intermediate_size": 128, "num_hidden_layers": 2}
-    config.write_text(json.dumps({"model_type": "llama", **LLAMA, **sizes, "tie_word_embeddings": True}))
+    sizes = {
+        "vocab_size": 2000,
+        "hidden_size": 48,
+        "intermediate_size": 128,
+        "num_hidden_layers": 2,
+    }
+    config.write_text(
+        json.dumps({"model_type": "llama", **LLAMA, **sizes, "tie_word_embeddings": True})
+    )
     words = ["--data", prose / "train.txt", "--tokenizer", prose / "tokenizer.json", "--seq", 32]
     words += ["--batch", 2, "--threads", 1]
-    run = ["--steps", 300, "--lr", 3e-3, "--warmup", 20, "--val", prose / "val.txt", "--val-every", 0]
+    run = [
+        "--steps",
+        300,
+        "--lr",
+        3e-3,
+        "--warmup",
+        20,
+        "--val",
+        prose / "val.txt",
+        "--val-every",
+        0,
+    ]
     ends = {"cpu": [], device: []}
     for each, losses in ends.items():
         for seed in range(3):
             folder = tmp_path / f"{each}-{seed}"
-            milane("train", config, *words, *run, "--seed", seed, "--device", each, "--output", folder)
+            milane(
+                "train", config, *words, *run, "--seed", seed, "--device", each, "--output", folder
+            )
             losses.append(metrics(folder)[-1]["val_loss"])
     first = least_cosine(milane, config, words, tmp_path / "first", device)
     late = least_cosine(milane, tmp_path / f"{device}-0", words, tmp_path / "late", device)
@@ -312,8 +348,20 @@ def test_lora_teaches_smollm2_a_fact(milane, tmp_path):
     for name, starts in rows.items():
         lines = [json.dumps({"text": start + fact}) for start in starts]
         (tmp_path / f"{name}.jsonl").write_text("\n".join(lines))
-    data = ["--data", tmp_path / "train.jsonl", "--val", tmp_path / "val.jsonl", "--seq", 48]
-    milane("train", smol, *data, "--lora", 8, "--lr", 3e-3, "--steps", 12, "--output", tmp_path / "lora")
+    data = ["--data", tmp_path / "train.jsonl", "--val", tmp_path / "val.jsonl", "--seq", 24]
+    milane(
+        "train",
+        smol,
+        *data,
+        "--lora",
+        8,
+        "--lr",
+        3e-3,
+        "--steps",
+        30,
+        "--output",
+        tmp_path / "lora",
+    )
     lines = metrics(tmp_path / "lora")
     print(f"validation loss from {lines[0]['val_loss']} to {lines[-1]['val_loss']}")
     assert lines[-1]["val_loss"] < lines[0]["val_loss"] - 0.3

@@ -1,10 +1,12 @@
 // Training on the emulator and through the stand-ins, against `cpu`.
 
+#include "support/engine.h"
+
 #include <cmath>
+#include <span>
 
 #include "formats/safetensors.h"
 #include "support/checkpoint.h"
-#include "support/engine.h"
 #include "support/expect.h"
 #include "train/network/scaling.h"
 #include "train/sandbox.h"
@@ -47,6 +49,20 @@ TEST(EngineTraining, AVocabularyPastTheChipsLimitIsCutIntoShards) {
   box.write_tokens({16410, 3, 8205, 8206, 16410, 0, 9000, 3, 8205, 16000});
   box.options.batch = 1;
   expect_alike(box.gradients("sim:m1"), box.gradients("cpu"));
+}
+
+TEST(EngineTraining, LogitsFarFromZeroLoseNoPrecision) {
+  Sandbox box("gpt2", R"({"tie_word_embeddings": false})");
+  box.options.steps = 1;
+  box.model = box.run("base").output.string();
+  const fs::path file = box.folder / "base/model.safetensors";
+  NamedTensors weights = formats::read_safetensors(file).tensors;
+  for (const char* name : {"lm_head.weight", "transformer.ln_f.bias"}) {
+    weights[name] = weights.at(name).clone();
+    for (float& value : weights[name].mutable_values<float>()) value += 5;
+  }
+  formats::write_safetensors(file, weights);
+  expect_alike(box.gradients("sim:m4"), box.gradients("cpu"));
 }
 
 TEST(EngineTraining, TheCpuCanMakeTheWeightGradientsOverSeveralPasses) {

@@ -29,7 +29,8 @@ TEST(Run, LearnsAndLogsOneLineAStep) {
   EXPECT_NEAR(run.history[0].loss, std::log(131), 0.2);
   EXPECT_LT(run.history.back().loss, run.history[0].loss - 0.5);
 
-  const std::vector<std::string> lines = split(trim(read_text(box.folder / "out/metrics.jsonl")), '\n');
+  const std::vector<std::string> lines =
+      split(trim(read_text(box.folder / "out/metrics.jsonl")), '\n');
   ASSERT_EQ(lines.size(), 30);
   for (int step = 1; step <= 30; ++step) {
     const Json line = parse_json(lines[step - 1], "a line");
@@ -155,8 +156,9 @@ TEST(Run, ReadsTextAndJsonlAsPeopleSaveThem) {
   };
   EXPECT_EQ(loss_on("a.txt", "one line\nand the next\n"),
             loss_on("b.TXT", "\xEF\xBB\xBFone line\r\nand the next\r\n"));
-  EXPECT_EQ(loss_on("a.jsonl", "{\"text\": \"a question\"}\n{\"text\": \"more\"}\n"),
-            loss_on("b.JSONL", "\r\n{\"prompt\": \"a qu\", \"completion\": \"estion\"}\r\n\r\n\"more\""));
+  EXPECT_EQ(
+      loss_on("a.jsonl", "{\"text\": \"a question\"}\n{\"text\": \"more\"}\n"),
+      loss_on("b.JSONL", "\r\n{\"prompt\": \"a qu\", \"completion\": \"estion\"}\r\n\r\n\"more\""));
   EXPECT_TRUE(fs::exists(box.folder / "a.txt.out/tokenizer.json"));
   EXPECT_THAT(error_of([&] { loss_on("c.jsonl", "{\"text\": \"a\"}\n\n{\"body\": \"b\"}"); }),
               HasSubstr("line 3: a line needs \"text\""));

@@ -1,5 +1,7 @@
 #include "train/sandbox.h"
 
+#include <span>
+
 #include "support/checkpoint.h"
 #include "support/expect.h"
 #include "train/state.h"

@@ -152,9 +152,9 @@ Part head_part(const Design& design) {
     const std::int64_t most = ceil_div(config.vocabulary, shards);
     NamedVars logits;
     for (std::int64_t first = 0; first < config.vocabulary; first += most) {
-      const Var rows =
-          weights.declare(blocks.b, {{}, nn::classifier(config).name, first, design.lora == 0},
-                          x.dtype(), {std::min(most, config.vocabulary - first), config.width});
+      const Var rows = weights.declare(
+          blocks.b, {{}, nn::classifier(config).name, first, design.lora == 0, true}, x.dtype(),
+          {std::min(most, config.vocabulary - first), config.width});
       logits.emplace_back(fmt::format("logits{}", logits.size()),
                           blocks.b.matmul(normed, rows, false, true));
     }

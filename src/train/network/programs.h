@@ -30,6 +30,7 @@ struct Slot {
   std::string parameter;  ///< Of the first layer, in the layers' part.
   std::int64_t first_row = 0;
   bool trained = false;
+  bool is_classifier = false;
 };
 
 /// The passes hand values on through ports of the same name. A gradient's port is named by

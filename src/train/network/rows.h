@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/thread_pool.h"
 #include "milane/buffer.h"
@@ -28,8 +29,10 @@ class BufferRows {
   Buffer::Mapping mapping_;
 };
 
-/// Fills `buffer` with the elements of `source`, converting their type.
-void upload(const Tensor& source, const Buffer& buffer, ThreadPool& pool);
+/// Fills `buffer` with the elements of `source`, converting their type. Unless `centre` is empty,
+/// it is first taken from each row.
+void upload(const Tensor& source, std::span<const float> centre, const Buffer& buffer,
+            ThreadPool& pool);
 
 /// `target` becomes `scale` times the buffer, plus what it was if `adds`.
 void collect(const Buffer& buffer, float scale, bool adds, Tensor target, ThreadPool& pool);

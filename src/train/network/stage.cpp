@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/file.h"
+#include "kernels/simd/update.h"
 #include "milane/grad.h"
 #include "train/network/rows.h"
 
@@ -14,6 +15,16 @@ namespace {
 Tensor rows_of(const Tensor& whole, std::int64_t first, const Shape& shape) {
   const std::size_t offset = byte_count(whole.dtype(), {first, shape.back()});
   return Tensor::view(whole.dtype(), shape, &whole.bytes()[offset], whole.owner());
+}
+
+std::vector<float> mean_row(const Tensor& matrix) {
+  std::vector<float> mean(matrix.dim(1));
+  for (std::int64_t i = 0; i < matrix.dim(0); ++i) {
+    const Tensor row = rows_of(matrix, i, {matrix.dim(1)}).to(DType::fp32);
+    kernels::simd::blend(1, mean.data(), 1 / static_cast<float>(matrix.dim(0)),
+                         row.values<float>().data(), row.size());
+  }
+  return mean;
 }
 
 Buffer buffer_over(Tensor tensor) {
@@ -84,8 +95,13 @@ void Stage::link(const Slot& slot, const Model& model, const Plan& plan, Variabl
   Buffer& buffer = buffers_[slot.port];
   if (plan.on_engine) {
     buffer = model.make_buffer(slot.port);
-    upload(value, buffer, pool_);
-    if (slot.trained) uploads_.push_back({value, buffer});
+    // One vector taken from every row of the classifier changes neither the loss nor a gradient.
+    // It brings GPT-2's logits from near -100, where fp16 counts in sixteenths, to near 0.
+    if (slot.is_classifier && slot.first_row == 0)
+      classifier_centre_ = mean_row(variables.value(name));
+    const auto centre = slot.is_classifier ? classifier_centre_ : std::span<const float>();
+    upload(value, centre, buffer, pool_);
+    if (slot.trained) uploads_.push_back({value, buffer, centre});
   } else {
     buffer = buffer_over(value.to(DType::fp32));
   }
@@ -119,7 +135,7 @@ Binding Stage::bind(const Model& model, NamedBuffers& spare_outputs) {
 }
 
 void Stage::upload_weights() const {
-  for (const Link& weight : uploads_) upload(weight.host, weight.device, pool_);
+  for (const Link& weight : uploads_) upload(weight.host, weight.centre, weight.device, pool_);
 }
 
 void Stage::collect_gradients(float scale, bool adds) const {

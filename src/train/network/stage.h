@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -68,6 +69,7 @@ class Stage {
   struct Link {
     Tensor host;
     Buffer device;
+    std::span<const float> centre;
   };
 
   void link(const Slot& slot, const Model& model, const Plan& plan, Variables& variables);
@@ -76,6 +78,7 @@ class Stage {
   ThreadPool& pool_;
   NamedBuffers buffers_;
   std::vector<std::string> trained_;
+  std::vector<float> classifier_centre_;
   std::vector<Link> uploads_;
   std::vector<std::pair<std::string, Tensor>> collected_;
   std::optional<Dispatch> forward_;
