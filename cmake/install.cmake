@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/milane)
 
 install(TARGETS milane EXPORT milane INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS milane_cli)
+install(TARGETS milane_cli milane_trace)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/milane TYPE INCLUDE)
 install(EXPORT milane FILE milaneConfig.cmake NAMESPACE milane:: DESTINATION ${package_folder})
 write_basic_package_version_file(milaneConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

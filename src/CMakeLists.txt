@@ -40,6 +40,13 @@ foreach(target milane_lab milane_cli milane_capi)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
 
+# What `milane trace` loads into other programs. In C, so that it needs no runtime of ours, and
+# takes none of the sanitizers from the C++ flags.
+add_library(milane_trace SHARED lab/trace/injected.c)
+target_compile_options(milane_trace PRIVATE -Wall -Wextra -Wno-missing-field-initializers -fexceptions)
+target_link_libraries(milane_trace PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(milane_cli milane_trace)
+
 # What users link: the public surface alone.
 add_library(milane SHARED ${objects})
 add_library(milane::milane ALIAS milane)

@@ -20,6 +20,7 @@
 #include "milane/model.h"
 #include "milane/optimizer.h"
 #include "milane/port.h"
+#include "milane/probe.h"
 #include "milane/program.h"
 #include "milane/run.h"
 #include "milane/tensor.h"

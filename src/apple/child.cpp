@@ -57,6 +57,17 @@ std::array<int, 2> socket_pair() {
   return ends;
 }
 
+// The folder of the file that holds this code: a shared library, or else the program.
+fs::path library_folder() {
+  Dl_info info{};
+  const bool found = dladdr(&helper_mutex, &info) != 0 && info.dli_fname != nullptr;
+  const fs::path file = found && info.dli_fname[0] == '/' ? info.dli_fname : own_executable();
+  std::error_code ignored;
+  return fs::canonical(file, ignored).parent_path();
+}
+
+}  // namespace
+
 std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   std::vector<char*> pointers;
   for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
@@ -74,17 +85,6 @@ std::vector<std::string> environment_with(const std::vector<std::string>& variab
   }
   return all;
 }
-
-// The folder of the file that holds this code: a shared library, or else the program.
-fs::path library_folder() {
-  Dl_info info{};
-  const bool found = dladdr(&helper_mutex, &info) != 0 && info.dli_fname != nullptr;
-  const fs::path file = found && info.dli_fname[0] == '/' ? info.dli_fname : own_executable();
-  std::error_code ignored;
-  return fs::canonical(file, ignored).parent_path();
-}
-
-}  // namespace
 
 std::string Ending::text() const {
   if (timed_out) return "hung, and was stopped";

@@ -59,6 +59,11 @@ class Child {
   std::optional<Ending> ending_;
 };
 
+/// Our own environment, with `variables` in place of any of the same names.
+std::vector<std::string> environment_with(const std::vector<std::string>& variables);
+/// As `posix_spawn` takes them, with a null at the end. They point into `words`.
+std::vector<char*> pointers_to(const std::vector<std::string>& words);
+
 /// The file of the running program.
 fs::path own_executable();
 

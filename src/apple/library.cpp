@@ -21,7 +21,7 @@ struct FrameworkFile {
 };
 
 // In the order of `Framework`. GNUstep's Foundation brings its runtime with it.
-constexpr std::array<FrameworkFile, 9> kFrameworkFiles{{
+constexpr std::array<FrameworkFile, 10> kFrameworkFiles{{
     {"/usr/lib/libobjc.A.dylib", "Foundation.so"},
     {"/System/Library/Frameworks/CoreFoundation.framework/CoreFoundation", "Foundation.so"},
     {"/System/Library/Frameworks/Foundation.framework/Foundation", "Foundation.so"},
@@ -32,6 +32,7 @@ constexpr std::array<FrameworkFile, 9> kFrameworkFiles{{
     {"/System/Library/PrivateFrameworks/Espresso.framework/Espresso", "Espresso.so"},
     {"/System/Library/Frameworks/IOKit.framework/IOKit", "IOKit.so"},
     {"/usr/lib/libIOReport.dylib", "IOReport.so"},
+    {"/System/Library/Frameworks/CoreML.framework/CoreML", "CoreML.so"},
 }};
 
 #ifdef __APPLE__
@@ -55,8 +56,7 @@ void* handle_of(Framework framework) {
   const std::optional<fs::path> folder = stand_in_folder();
   if (!folder && !kIsMac)
     fail_device("{} exists only on a Mac", fs::path(file.path).stem().string());
-  const fs::path path = folder ? *folder / file.stand_in : fs::path(file.path);
-  handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  handle = dlopen(framework_path(framework).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle == nullptr) {
     fail_device("cannot open {}: {}", folder ? "a stand-in of MILANE_FRAMEWORKS" : "a framework",
                 dlerror());
@@ -79,6 +79,12 @@ void* require_symbol(Framework framework, const char* name) {
   void* symbol = find_symbol(framework, name);
   if (symbol == nullptr) fail_device("this system's frameworks have no function {}", name);
   return symbol;
+}
+
+fs::path framework_path(Framework framework) {
+  const FrameworkFile& file = kFrameworkFiles.at(static_cast<std::size_t>(framework));
+  const std::optional<fs::path> folder = stand_in_folder();
+  return folder ? *folder / file.stand_in : fs::path(file.path);
 }
 
 std::optional<fs::path> stand_in_folder() {

@@ -20,6 +20,7 @@ enum class Framework : std::uint8_t {
   espresso,
   io_kit,
   io_report,
+  core_ml,
 };
 
 /// The address of an exported name, or null. Throws `ErrorKind::device` if the framework does not
@@ -37,6 +38,9 @@ template <typename Signature>
 Signature* require_function(Framework framework, const char* name) {
   return reinterpret_cast<Signature*>(require_symbol(framework, name));
 }
+
+/// The file that stands for the framework: Apple's own, or its stand-in.
+std::filesystem::path framework_path(Framework framework);
 
 /// `MILANE_FRAMEWORKS`: a folder of stand-ins, such as `Metal.so`, to open in place of Apple's.
 std::optional<std::filesystem::path> stand_in_folder();

@@ -10,6 +10,8 @@ const std::vector<Command>& all_commands() {
       compile_command(),
       estimate_command(),
       bench_command(),
+      probe_command(),
+      trace_command(),
       inspect_command(),
       convert_command(),
       generate_command(),

@@ -14,6 +14,8 @@ Command check_command();
 Command compile_command();
 Command estimate_command();
 Command bench_command();
+Command probe_command();
+Command trace_command();
 Command inspect_command();
 Command convert_command();
 Command generate_command();

@@ -1,22 +1,27 @@
 #include "lab/trace_file.h"
 
-#include "base/json.h"
-
 namespace milane::lab {
 
-void write_trace(const fs::path& path, std::span<const TraceEvent> events) {
+std::string trace_json(std::span<const TraceSpan> spans) {
   Json trace = json_report();
   Json& list = trace["traceEvents"] = Json::array();
-  for (const TraceEvent& event : events) {
-    list.push_back({{"name", event.name},
-                    {"cat", event.kind},
+  for (const TraceSpan& span : spans) {
+    list.push_back({{"name", span.event.name},
+                    {"cat", span.event.kind},
                     {"ph", "X"},
-                    {"ts", event.start_us},
-                    {"dur", event.duration_us},
-                    {"pid", 1},
-                    {"tid", 1}});
+                    {"ts", span.event.start_us},
+                    {"dur", span.event.duration_us},
+                    {"pid", span.process},
+                    {"tid", span.thread}});
+    if (!span.details.is_null()) list.back()["args"] = span.details;
   }
-  write_file(path, dump(trace, -1) + "\n");
+  return dump(trace, -1) + "\n";
+}
+
+void write_trace(const fs::path& path, std::span<const TraceEvent> events) {
+  std::vector<TraceSpan> spans;
+  for (const TraceEvent& event : events) spans.push_back({event});
+  write_file(path, trace_json(spans));
 }
 
 }  // namespace milane::lab

@@ -6,9 +6,16 @@
 #include <future>
 #include <random>
 #include <span>
+#include <thread>
 
+#include "apple/probing/core_ml.h"
+#include "base/interrupt.h"
 #include "base/stopwatch.h"
 #include "lab/bench/rig.h"
+#include "lab/compare/difference.h"
+#include "lab/inputs.h"
+#include "lab/probe/meter.h"
+#include "mil/flops.h"
 
 namespace milane::lab {
 namespace {
@@ -126,6 +133,57 @@ void queue_depth(Rig& rig) {
   }
 }
 
+constexpr double kMeterTimeLimit = 60;
+
+// The counters are the whole machine's, so what it draws at rest is taken off.
+void efficiency(Rig& rig) {
+  const char* part = rig.chip() != nullptr ? "ANE" : "CPU";
+  Meter meter(kMeterTimeLimit);
+  std::this_thread::sleep_for(std::chrono::milliseconds(250));
+  const PowerSample idle = meter.read();
+  for (const int channels : {32, 128, 256}) {
+    const Program program =
+        make_workload(convs_of({channels, 16, 32, 3, 4}), engine::Weights::random);
+    const Binding binding = Rig::bind(rig.load(program));
+    binding.run();
+    meter.read();
+    double flops = 0;
+    for (const Stopwatch clock; clock.seconds() < 0.5; poll_interrupt()) {
+      binding.run();
+      flops += mil::flops(*program.module().function());
+    }
+    const PowerSample busy = meter.read();
+    const double joules =
+        joules_of(busy, part) - joules_of(idle, part) * busy.seconds / idle.seconds;
+    if (joules <= 0)
+      return rig.remark(fmt::format("unavailable: the {} energy counter did not rise under load", part));
+    rig.plot("4 convs, 3x3", channels, flops / joules / 1e9);
+  }
+  rig.remark(fmt::format(
+      "The energy is that of IOReport's {} counters. Published, for 16 such convs and the whole "
+      "package: 2063 GFLOP/s/W on M1 and 2289 on M5 (github.com/sbryngelson/ane-guide, chapter 10).",
+      part));
+}
+
+void core_ml_overhead(Rig& rig) {
+  for (const int depth : {1, 8, 32}) {
+    const Program program =
+        make_workload(convs_of({.channels = 256, .depth = depth}), engine::Weights::random);
+    const TemporaryFolder folder;
+    program.save(folder / "model.mlpackage");
+    const apple::CoreMlModel theirs(folder / "model.mlpackage", rig.chip() != nullptr);
+    const Model ours = rig.load(program);
+    const NamedTensors inputs = seeded_inputs(ours.inputs());
+    const auto through_core_ml = [&] { return theirs.predict("x", inputs.at("x"), "y"); };
+    const std::string mismatch =
+        judge_output("y", through_core_ml(), ours.predict(inputs).at("y"), {}).mismatch;
+    if (!mismatch.empty()) return rig.remark("left out: Core ML's answer differs: " + mismatch);
+    rig.plot("milane", depth, median_ms([&] { ours.predict(inputs); }));
+    rig.plot("Core ML", depth, median_ms([&] { through_core_ml(); }));
+  }
+  if (rig.chip() != nullptr) rig.remark("Core ML may keep a small program on the CPU.");
+}
+
 }  // namespace
 
 std::span<const ExperimentDefinition> all_experiments() {
@@ -139,6 +197,8 @@ std::span<const ExperimentDefinition> all_experiments() {
       {"channels", "Channel count, on 32x32", "channels", "TFLOP/s", channel_count},
       {"int8", "fp16 against int8: 512 channels, 64x64", "convs", "TOPS", int8_against_fp16},
       {"queue", "Queue depth", "requests in flight", "evaluations/s", queue_depth, true},
+      {"power", "FLOPs per watt, on 16x32", "channels", "GFLOP/s/W", efficiency, true, true},
+      {"coreml", "The same program through Core ML", "convs", "ms", core_ml_overhead, true, true},
   };
   return experiments;
 }

@@ -1,9 +1,9 @@
 #include "lab/bench/rig.h"
 
-#include <sys/utsname.h>
-
 #include <algorithm>
 
+#include "apple/library.h"
+#include "apple/system.h"
 #include "base/fail.h"
 #include "base/interrupt.h"
 #include "base/stopwatch.h"
@@ -23,8 +23,9 @@ constexpr double kLongestRunMs = 1500;
 constexpr double kAlwaysAffordableFlops = 1e10;
 
 std::string system_name() {
-  utsname system{};
-  return uname(&system) == 0 ? fmt::format("{} {}", system.sysname, system.release) : "unknown";
+  const apple::System system = apple::describe_system();
+  return fmt::format("{} {}{}", system.os, system.build,
+                     apple::stand_in_folder() ? " with stand-in frameworks" : "");
 }
 
 /// The work of a program, with its weights as they are stored.
@@ -142,7 +143,13 @@ void Rig::run(const ExperimentDefinition& experiment) {
     return remark(
         "left out: the cost model does not estimate this, and the emulator's time is not the "
         "chip's");
-  experiment.run(*this);
+  if (experiment.needs_mac && !apple::has_frameworks()) return remark("left out: it needs a Mac");
+  try {
+    experiment.run(*this);
+  } catch (const Error& error) {
+    if (!experiment.needs_mac) throw;
+    remark(fmt::format("left out: {}", trim(error.what())));
+  }
 }
 
 }  // namespace milane::lab

@@ -23,6 +23,8 @@ struct ExperimentDefinition {
   void (*run)(Rig& rig) = nullptr;
   /// The cost model has nothing to say of it, so `sim` leaves it out.
   bool needs_device = false;
+  /// It calls Apple's frameworks, and if they fail it, the other experiments still count.
+  bool needs_mac = false;
 };
 
 std::span<const ExperimentDefinition> all_experiments();
