@@ -44,10 +44,23 @@ endfunction()
 standin_framework(Foundation foundation.m)
 standin_framework(IOSurface io_surface.m)
 standin_framework(Metal metal.m)
-standin_framework(AppleNeuralEngine ane_service.m ane_classes.m ane_in_memory.m)
+standin_framework(AppleNeuralEngine ane_service.m ane_classes.m ane_in_memory.m
+                  probed/ane_features.m)
 standin_framework(Espresso e5rt_compiler.c e5rt_stream.c)
 target_link_libraries(standin_AppleNeuralEngine PRIVATE standin_IOSurface)
 target_link_libraries(standin_Espresso PRIVATE standin_IOSurface)
+
+# What only the probes and the benchmarks reach.
+standin_framework(IOKit probed/io_kit.m)
+standin_framework(IOReport probed/io_report.m)
+standin_framework(CoreML probed/core_ml.m)
+standin_framework(ANECompiler probed/ane_compiler.c)
+target_sources(standin_core PRIVATE probed/package.cpp)
+add_executable(standin_sealed probed/sealed.c)
+target_link_options(standin_sealed PRIVATE -static)
+set_target_properties(standin_sealed PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+add_dependencies(standin standin_sealed)
 
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   add_library(standin_suppressions OBJECT suppressions.cpp)
