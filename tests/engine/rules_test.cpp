@@ -44,7 +44,8 @@ TEST(Rules, EachWithACheckHasACase) {
   for (const Rule& rule : all_rules()) {
     EXPECT_TRUE(ids.insert(rule.id).second) << rule.id;
     const bool has_check = rule.check_op != nullptr || rule.check_function != nullptr;
-    EXPECT_EQ(std::ranges::count(rule_samples(), rule.id, &RuleSample::rule) > 0, has_check) << rule.id;
+    EXPECT_EQ(std::ranges::count(rule_samples(), rule.id, &RuleSample::rule) > 0, has_check)
+        << rule.id;
   }
 }
 
@@ -53,7 +54,8 @@ TEST(Rules, FollowTheChip) {
     const auto make = std::ranges::find(rule_samples(), rule, &RuleSample::rule)->make;
     std::string letters;
     for (const char* chip : {"m1", "m2", "m3", "m4", "m5", "m6"}) {
-      const std::optional<Level> level = verdict(rule, chip, [&](Sketch& b) { return make(b, true); });
+      const std::optional<Level> level =
+          verdict(rule, chip, [&](Sketch& b) { return make(b, true); });
       letters += level ? name_of(*level).front() : '-';
     }
     return letters;

@@ -49,6 +49,8 @@ def test_bench_divides_by_energy_only_if_it_is_counted(milane, stand_ins, tmp_pa
 
 @pytest.mark.full
 def test_every_program_of_probe_ops_agrees_with_the_emulator(milane, stand_ins):
-    trials = json.loads(milane("probe", "ops", "--json", env=stand_ins, status=None).stdout)["trials"]
+    trials = json.loads(milane("probe", "ops", "--json", env=stand_ins, status=None).stdout)[
+        "trials"
+    ]
     assert not {"crashes", "hangs"} & {trial["outcome"] for trial in trials}
     assert not [trial for trial in trials if trial["disagreement"]]

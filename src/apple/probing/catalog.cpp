@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 #include <tuple>
 
 #include "apple/objc.h"
@@ -30,7 +31,8 @@ std::vector<void*> runtime_list(const char* function, void* owner) {
   const std::unique_ptr<void, decltype(&std::free)> list(
       ask_runtime<void*>(function, owner, &count), &std::free);
   void** first = static_cast<void**>(list.get());
-  return {first, first + count};
+  std::vector<void*> items(first, first + count);
+  return items;
 }
 
 void open_by_name(const std::string& name) {
@@ -47,18 +49,19 @@ void open_by_name(const std::string& name) {
   fail("cannot open the framework '{}': {}", name, dlerror());
 }
 
+bool is_gnu_runtime() { return find_symbol(Framework::objc, "class_getImageName") == nullptr; }
+
 // GNU's runtime keeps no record of it, but there a class is data of its library.
 fs::path image_of(void* type) {
-  if (find_symbol(Framework::objc, "class_getImageName") != nullptr)
-    return runtime_text("class_getImageName", type);
+  if (!is_gnu_runtime()) return runtime_text("class_getImageName", type);
   Dl_info info{};
   return dladdr(type, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "";
 }
 
 ClassProbe::Class describe_class(void* type) {
-  ClassProbe::Class result{
-      runtime_text("class_getName", type),
-      runtime_text("class_getName", ask_runtime<void*>("class_getSuperclass", type))};
+  void* parent = ask_runtime<void*>("class_getSuperclass", type);
+  ClassProbe::Class result{runtime_text("class_getName", type),
+                           runtime_text("class_getName", parent)};
   const auto add_methods = [&](const char* kind, void* owner) {
     for (void* method : runtime_list("class_copyMethodList", owner)) {
       result.members.push_back(
@@ -87,7 +90,8 @@ ClassProbe::Class describe_class(void* type) {
 Catalog catalog_of(const std::string& framework) {
   open_framework(Framework::objc);
   open_by_name(framework);
-  const auto list_classes = require_function<int(void**, int)>(Framework::objc, "objc_getClassList");
+  const auto list_classes =
+      require_function<int(void**, int)>(Framework::objc, "objc_getClassList");
   std::vector<void*> types(list_classes(nullptr, 0));
   const int listed = list_classes(types.data(), static_cast<int>(types.size()));
   types.resize(std::min<std::size_t>(types.size(), listed));

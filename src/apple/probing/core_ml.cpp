@@ -84,10 +84,9 @@ CoreMlModel::CoreMlModel(const fs::path& package, bool use_engine) {
 Tensor CoreMlModel::predict(const std::string& input, const Tensor& value,
                             const std::string& output) const {
   const Pool pool;
-  const Owned array = Owned::adopt(
-      object_or_throw(kArrayOver, kAllocateArray(), value.values<Half>().data(),
-                      numbers_of(value.shape()), kFloat16, numbers_of(strides_of(value.shape())),
-                      Id{}));
+  const Owned array = Owned::adopt(object_or_throw(
+      kArrayOver, kAllocateArray(), value.values<Half>().data(), numbers_of(value.shape()),
+      kFloat16, numbers_of(strides_of(value.shape())), Id{}));
   const Owned features = Owned::adopt(
       object_or_throw(kProviderOf, kAllocateProvider(), make_dictionary({{input, array.get()}})));
   Id feature =

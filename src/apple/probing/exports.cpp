@@ -47,7 +47,8 @@ std::vector<std::string> exports_of_image(const std::byte* header) {
   }
   if (table == nullptr || text == nullptr || links == nullptr) return {};
 
-  // The table's offsets are into a file, of which __LINKEDIT maps a part. __TEXT starts at `header`.
+  // The table's offsets are into a file, of which __LINKEDIT maps a part. __TEXT starts at
+  // `header`.
   const auto mapped = [&](std::uint32_t file_offset) {
     return header + (field_at<std::int64_t>(links, 24) - field_at<std::int64_t>(text, 24) +
                      file_offset - field_at<std::int64_t>(links, 40));

@@ -15,7 +15,6 @@ constexpr Framework kAne = Framework::neural_engine;
 constexpr const char* kAneClient = "_ANEClient";
 constexpr std::uint32_t kQos = 21;
 
-
 template <typename Result = Id, typename... Args>
 Result ask_class(const char* owner, const char* selector, Args... args) {
   return ClassMethod<Result(Args...)>{kAne, owner, selector}(args...);
@@ -87,8 +86,9 @@ std::string try_chaining(const std::string& program) {
     return array_of_one(make_object("_ANEBuffer", "+bufferWithIOSurfaceObject:symbolIndex:source:",
                                     object_for(surface), zero, std::int64_t{0}));
   };
-  Id outputs = make_object("_ANEIOSurfaceOutputSets", "+objectWithstatsSurRef:outputBuffer:",
-                           specimen.statistics.reference(), buffers(specimen.output));
+  Id outputs = make_object("_ANEIOSurfaceOutputSets",
+                           "+objectWithstatsSurRef:outputBuffer:", specimen.statistics.reference(),
+                           buffers(specimen.output));
   Id request = make_object(
       "_ANEChainingRequest",
       "+chainingRequestWithInputs:outputSets:lbInputSymbolId:lbOutputSymbolId:procedureIndex:"
@@ -103,9 +103,10 @@ std::string try_shared_events(const std::string& program) {
   const Specimen specimen(program);
   specimen.load();
   const Owned event = Owned::adopt(make_object("IOSurfaceSharedEvent", "+new"));
-  Id signal = make_object(
-      "_ANESharedSignalEvent", "+signalEventWithValue:symbolIndex:eventType:sharedEvent:",
-      std::uint64_t{1}, std::uint32_t{0}, std::int64_t{0}, event.get());
+  Id signal =
+      make_object("_ANESharedSignalEvent",
+                  "+signalEventWithValue:symbolIndex:eventType:sharedEvent:", std::uint64_t{1},
+                  std::uint32_t{0}, std::int64_t{0}, event.get());
   const Request request = specimen.request();
   ask_object<void>(request.get(), "-setSharedEvents:",
                    make_object("_ANESharedEvents", "+sharedEventsWithSignalEvents:waitEvents:",
@@ -126,16 +127,17 @@ std::string try_statistics(const std::string& program) {
   Specimen specimen(program);
   specimen.options = make_dictionary({{"kANEFPerformanceStatsMask", make_number(kAllStatistics)}});
   specimen.load();
-  Id statistics = make_object("_ANEPerformanceStatsIOSurface", "+objectWithIOSurface:statType:",
-                              object_for(specimen.statistics), kHardwareCounters);
+  Id statistics = make_object("_ANEPerformanceStatsIOSurface",
+                              "+objectWithIOSurface:statType:", object_for(specimen.statistics),
+                              kHardwareCounters);
   Id zero = make_number(0);
-  Id request = make_object(
-      "_ANERequest",
-      "+requestWithInputs:inputIndices:outputs:outputIndices:weightsBuffer:perfStats:"
-      "procedureIndex:",
-      array_of_one(object_for(specimen.input)), array_of_one(zero),
-      array_of_one(object_for(specimen.output)), array_of_one(zero), Id{}, array_of_one(statistics),
-      zero);
+  Id request =
+      make_object("_ANERequest",
+                  "+requestWithInputs:inputIndices:outputs:outputIndices:weightsBuffer:perfStats:"
+                  "procedureIndex:",
+                  array_of_one(object_for(specimen.input)), array_of_one(zero),
+                  array_of_one(object_for(specimen.output)), array_of_one(zero), Id{},
+                  array_of_one(statistics), zero);
   specimen.evaluate(request);
   Id found = ask_object(request, "-perfStats");
   const auto time = found != nullptr ? ask_object<std::uint64_t>(found, "-hwExecutionTime") : 0;

@@ -18,7 +18,7 @@ namespace {
 class InterruptsIgnored {
  public:
   InterruptsIgnored() {
-    struct sigaction ignore {};
+    struct sigaction ignore{};
     ignore.sa_handler = SIG_IGN;
     sigaction(SIGINT, &ignore, &before_);
   }
@@ -27,7 +27,7 @@ class InterruptsIgnored {
   ~InterruptsIgnored() { sigaction(SIGINT, &before_, nullptr); }
 
  private:
-  struct sigaction before_ {};
+  struct sigaction before_{};
 };
 
 pid_t start_job(const Foreground& job) {

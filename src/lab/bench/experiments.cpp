@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <chrono>
 #include <future>
 #include <random>
 #include <span>
@@ -156,12 +157,14 @@ void efficiency(Rig& rig) {
     const double joules =
         joules_of(busy, part) - joules_of(idle, part) * busy.seconds / idle.seconds;
     if (joules <= 0)
-      return rig.remark(fmt::format("unavailable: the {} energy counter did not rise under load", part));
+      return rig.remark(
+          fmt::format("unavailable: the {} energy counter did not rise under load", part));
     rig.plot("4 convs, 3x3", channels, flops / joules / 1e9);
   }
   rig.remark(fmt::format(
       "The energy is that of IOReport's {} counters. Published, for 16 such convs and the whole "
-      "package: 2063 GFLOP/s/W on M1 and 2289 on M5 (github.com/sbryngelson/ane-guide, chapter 10).",
+      "package: 2063 GFLOP/s/W on M1 and 2289 on M5 (github.com/sbryngelson/ane-guide, chapter "
+      "10).",
       part));
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <optional>
 
 #include "apple/probing/catalog.h"
 #include "base/fail.h"
@@ -11,12 +12,14 @@ namespace milane {
 namespace lab {
 namespace {
 
-void write_catalog(Json& json, const std::vector<ClassProbe::Class>& classes, const Words& symbols) {
+void write_catalog(Json& json, const std::vector<ClassProbe::Class>& classes,
+                   const Words& symbols) {
   Json list = Json::array();
   for (const ClassProbe::Class& type : classes) {
     Json members = Json::array();
     for (const ClassProbe::Member& member : type.members)
-      members.push_back({{"kind", member.kind}, {"name", member.name}, {"encoding", member.encoding}});
+      members.push_back(
+          {{"kind", member.kind}, {"name", member.name}, {"encoding", member.encoding}});
     list.push_back(
         {{"name", type.name}, {"superclass", type.superclass}, {"members", std::move(members)}});
   }
@@ -54,7 +57,8 @@ ClassProbe read_dump(const fs::path& path, const std::string& framework) {
     fail("{} is not what `milane probe classes --json` prints", path.string());
   }
   if (saved.framework != framework)
-    fail("{} is a dump of {}, not of {}; see --framework", path.string(), saved.framework, framework);
+    fail("{} is a dump of {}, not of {}; see --framework", path.string(), saved.framework,
+         framework);
   if (!saved.failure.empty()) fail("{} is of a probe that failed", path.string());
   return saved;
 }
@@ -138,8 +142,8 @@ std::string ClassProbe::text() const {
     return printable(text);
   }
   for (const Class& type : classes) {
-    text += fmt::format("\n{}{}{}\n", type.name, type.superclass.empty() ? "" : " : ",
-                        type.superclass);
+    text +=
+        fmt::format("\n{}{}{}\n", type.name, type.superclass.empty() ? "" : " : ", type.superclass);
     for (const Member& member : type.members)
       text += fmt::format("  {}  {}\n", lab::member_label(member), member.encoding);
   }

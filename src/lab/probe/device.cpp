@@ -1,3 +1,5 @@
+#include <optional>
+
 #include "apple/system.h"
 #include "base/fail.h"
 #include "base/text.h"
@@ -73,7 +75,8 @@ std::string DeviceProbe::json() const {
                  {"facts", Json::array()},
                  {"failures", failures}});
   for (const Fact& fact : facts)
-    report["facts"].push_back({{"source", fact.source}, {"name", fact.name}, {"value", fact.value}});
+    report["facts"].push_back(
+        {{"source", fact.source}, {"name", fact.name}, {"value", fact.value}});
   return dump(report);
 }
 

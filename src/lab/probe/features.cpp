@@ -1,6 +1,7 @@
 #include "apple/probing/features.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "apple/foundation.h"
 #include "base/fail.h"

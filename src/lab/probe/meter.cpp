@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 #include <map>
+#include <optional>
 
 #include "apple/probing/io_report.h"
 #include "base/fail.h"

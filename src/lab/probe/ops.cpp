@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <chrono>
 #include <map>
+#include <memory>
+#include <optional>
 #include <thread>
 
 #include "base/fail.h"
@@ -31,7 +33,9 @@ std::string disagreement_of(const OpProbe::Trial& trial, const std::string& rule
                        trial.outcome == "refused" ? "is " : "", trial.outcome, trial.detail);
   }
   if (trial.expected == "refused") {
-    const char* how = trial.outcome == "compiles" ? "" : is_right ? " and is right" : " and is wrong";
+    const char* how = trial.outcome == "compiles" ? ""
+                      : is_right                  ? " and is right"
+                                                  : " and is wrong";
     return fmt::format("{} says that it is refused, but it {}{}", rule, trial.outcome, how);
   }
   if (trial.expected == "wrong")
@@ -63,7 +67,8 @@ lab::Words chosen_samples(const lab::Words& only) {
   for (const lab::Sample& sample : lab::all_samples()) {
     const std::string subject = sample.name.substr(0, sample.name.find('/'));
     known.insert(known.end(), {subject, sample.name});
-    if (only.empty() || std::ranges::count(only, subject) + std::ranges::count(only, sample.name) > 0)
+    if (only.empty() ||
+        std::ranges::count(only, subject) + std::ranges::count(only, sample.name) > 0)
       chosen.push_back(sample.name);
   }
   lab::check_choice(only, known, "op or rule");
@@ -101,7 +106,8 @@ OpProbe probe_ops(const OpProbeOptions& options) {
 }
 
 std::int64_t OpProbe::disagreements() const {
-  return std::ranges::count_if(trials, [](const Trial& trial) { return !trial.disagreement.empty(); });
+  return std::ranges::count_if(trials,
+                               [](const Trial& trial) { return !trial.disagreement.empty(); });
 }
 
 std::string OpProbe::text() const {
@@ -116,7 +122,8 @@ std::string OpProbe::text() const {
     if (!trial.disagreement.empty()) findings.push_back({"  " + trial.name, trial.disagreement});
   }
   lab::Words counts;
-  for (const auto& [outcome, count] : outcomes) counts.push_back(fmt::format("{} {}", outcome, count));
+  for (const auto& [outcome, count] : outcomes)
+    counts.push_back(fmt::format("{} {}", outcome, count));
   std::string text = lab::host_line(host);
   text += fmt::format("{} on {}, against the rules and the emulator of {}: {}\n",
                       plural(std::ssize(trials), "program"), device, target, join(counts, ", "));

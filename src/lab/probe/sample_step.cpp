@@ -2,6 +2,8 @@
 // the parent has it even if the driver then crashes; the second is what happened.
 
 #include <algorithm>
+#include <memory>
+#include <span>
 
 #include "base/fail.h"
 #include "base/text.h"

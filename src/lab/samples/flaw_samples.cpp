@@ -1,4 +1,5 @@
 #include <cstring>
+#include <span>
 #include <vector>
 
 #include "base/fail.h"
@@ -51,8 +52,9 @@ std::span<const FlawSample> flaw_samples() {
        [](P p) { respell(p, "bool(true)", "true"); }},
       {"conv-groups",
        [](Sketch& b) {
-         return b.op("conv",
-                     {{"x", b.in({1, 8, 4, 32})}, {"weight", b.stored({8, 4, 1, 1})}, {"groups", 2}});
+         return b.op(
+             "conv",
+             {{"x", b.in({1, 8, 4, 32})}, {"weight", b.stored({8, 4, 1, 1})}, {"groups", 2}});
        },
        [](P p) { respell(p, "int32(2)", "int32(3)"); }},
       {"blob-offset", one_weight, [](P p) { respell(p, "uint64(64)", "uint64(128)"); }},

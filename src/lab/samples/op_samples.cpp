@@ -1,3 +1,4 @@
+#include <span>
 #include <vector>
 
 #include "base/fail.h"
@@ -39,15 +40,16 @@ Var sparse_weight(Sketch& b, Kind kind) {
                          {"lut", b.stored({1, 1, 16, 1})}});
   } else if (kind == "constexpr_sparse_blockwise_shift_scale") {
     parts = b.ops(
-        kind, {{"data_mask", mask}, {"nonzero_data", b.bytes({512})}, {"scale", b.stored({32, 1})}});
+        kind,
+        {{"data_mask", mask}, {"nonzero_data", b.bytes({512})}, {"scale", b.stored({32, 1})}});
   }
   return through_weight(
       b, b.op("constexpr_sparse_to_dense", {{"mask", parts[0]}, {"nonzero_data", parts[1]}}));
 }
 
 Var requantized(Sketch& b, Kind /*kind*/) {
-  const Var bytes =
-      b.op("quantize", {{"input", picture(b)}, {"scale", half_of(0.125)}, {"output_dtype", "int8"}});
+  const Var bytes = b.op(
+      "quantize", {{"input", picture(b)}, {"scale", half_of(0.125)}, {"output_dtype", "int8"}});
   return b.op("dequantize", {{"input", bytes}, {"scale", half_of(0.125)}});
 }
 
@@ -70,9 +72,9 @@ Var warp(Sketch& b, Kind kind) {
   if (kind == "resample") {
     operands.emplace_back("coordinates", b.near(0, {1, 8, 32, 2}));
   } else {
-    operands.insert(operands.end(), {{"transform_matrix", b.stored({1, 6})},
-                                     {"output_height", 8},
-                                     {"output_width", 32}});
+    operands.insert(
+        operands.end(),
+        {{"transform_matrix", b.stored({1, 6})}, {"output_height", 8}, {"output_width", 32}});
   }
   return on_picture(b, kind, operands);
 }

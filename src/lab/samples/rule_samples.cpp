@@ -1,3 +1,4 @@
+#include <span>
 #include <vector>
 
 #include "lab/samples/samples.h"
@@ -76,7 +77,8 @@ std::span<const RuleSample> rule_samples() {
   {"conv-large-cin", "m4", warning, [](S b, bool bad) {
      const std::int64_t channels = bad ? 32000 : 16385;
      return b.conv(b.in({1, channels, 1, 4}), b.stored({4, channels, 1, 1})); }},
-  {"argmax-axis", "m1", error, [](S b, bool bad) { return b.unary("reduce_argmax", b.in({4096, bad ? 2049 : 2048})); }},
+  {"argmax-axis", "m1", error, [](S b, bool bad) {
+     return b.cast(b.unary("reduce_argmax", b.in({4096, bad ? 2049 : 2048})), DType::fp16); }},
   {"matmul-m128-k8192", "m2", error, [](S b, bool bad) {
      return b.matmul(b.in({bad ? 128 : 256, 8192}), b.stored({2048, 8192}), false, true); }},
   {"empty-program", "m5", error, [](S b, bool bad) { return bad ? b.in({4}) : b.in({4}) * 1.0; }},

@@ -8,14 +8,24 @@
 #include "mil/draft.h"
 
 namespace milane::lab {
+namespace {
 
-Var Sketch::in(Shape shape, DType dtype) {
-  return input("x" + std::to_string(inputs_++), dtype, std::move(shape));
+// How the engine lays out a port of rank 5 is not on record, so no driver binds one.
+Shape folded_to_rank4(const Shape& shape) {
+  return {shape[0], shape[1] * shape[2], shape[3], shape[4]};
 }
 
-Var Sketch::near(double low, Shape shape) { return unary("sigmoid", in(std::move(shape))) + low; }
+}  // namespace
 
-Var Sketch::flags(Shape shape) { return binary("less", in(std::move(shape)), 0.0); }
+Var Sketch::in(const Shape& shape, DType dtype) {
+  const std::string name = "x" + std::to_string(inputs_++);
+  if (!is_to_run_ || shape.size() != 5) return input(name, dtype, shape);
+  return reshape(input(name, dtype, folded_to_rank4(shape)), shape);
+}
+
+Var Sketch::near(double low, const Shape& shape) { return unary("sigmoid", in(shape)) + low; }
+
+Var Sketch::flags(const Shape& shape) { return binary("less", in(shape), 0.0); }
 
 Var Sketch::full(Shape shape, double value) {
   return constant(Tensor::full(DType::fp16, std::move(shape), value));
@@ -58,6 +68,9 @@ Var Sketch::sum_of_files(int count) {
   return x;
 }
 
-Program Sketch::finish(Var y) { return build({{y.value().producer != nullptr ? "y" : y.name(), y}}); }
+Program Sketch::finish(Var y) {
+  if (is_to_run_ && y.rank() == 5) y = reshape(y, folded_to_rank4(y.shape()));
+  return build({{y.value().producer != nullptr ? "y" : y.name(), y}});
+}
 
 }  // namespace milane::lab

@@ -16,11 +16,11 @@ class Sketch : public Builder {
   explicit Sketch(bool is_to_run = false) : is_to_run_(is_to_run) {}
 
   /// The next input. To run it, give it numbers from -2 to 2.
-  Var in(Shape shape, DType dtype = DType::fp16);
+  Var in(const Shape& shape, DType dtype = DType::fp16);
   /// From `low` to `low` + 1.
-  Var near(double low, Shape shape = {1, 32});
+  Var near(double low, const Shape& shape = {1, 32});
   /// Random booleans.
-  Var flags(Shape shape);
+  Var flags(const Shape& shape);
 
   Var full(Shape shape, double value);
   /// A constant in a weight file. Throws if it is to be run and is too large.

@@ -35,12 +35,14 @@ typedef struct {
 static Hook hooks[] = {
     {"compile", "_ANEClient", "compileModel:options:qos:error:", "@@I^@", 0, kNone},
     {"load", "_ANEClient", "loadModel:options:qos:error:", "@@I^@", 0, kNone},
-    {"load", "_ANEClient", "loadModelNewInstance:options:modelInstParams:qos:error:", "@@@I^@", 0, kNone},
+    {"load", "_ANEClient", "loadModelNewInstance:options:modelInstParams:qos:error:", "@@@I^@", 0,
+     kNone},
     {"load", "_ANEClient", "loadRealTimeModel:options:qos:error:", "@@I^@", 0, kNone},
     {"unload", "_ANEClient", "unloadModel:options:qos:error:", "@@I^@", 0, kNone},
     {"unload", "_ANEClient", "unloadRealTimeModel:options:qos:error:", "@@I^@", 0, kNone},
     {"evaluate", "_ANEClient", "evaluateWithModel:options:request:qos:error:", "@@@I^@", 0, 2},
-    {"evaluate", "_ANEClient", "doEvaluateDirectWithModel:options:request:qos:error:", "@@@I^@", 0, 2},
+    {"evaluate", "_ANEClient", "doEvaluateDirectWithModel:options:request:qos:error:", "@@@I^@", 0,
+     2},
     {"evaluate", "_ANEClient", "evaluateRealTimeWithModel:options:request:error:", "@@@^@", 0, 2},
     {"compile", "_ANEInMemoryModel", "compileWithQoS:options:error:", "I@^@", kSelf, kNone},
     {"load", "_ANEInMemoryModel", "loadWithQoS:options:error:", "I@^@", kSelf, kNone},
@@ -125,7 +127,8 @@ static void* ask_with(Id object, const char* name, uintptr_t argument) {
   if (object == NULL) return NULL;
   void* selector = runtime.selector(name);
   void* responds = runtime.selector("respondsToSelector:");
-  if (!((bool (*)(Id, void*, void*))implementation_of(object, responds))(object, responds, selector))
+  if (!((bool (*)(Id, void*, void*))implementation_of(object, responds))(object, responds,
+                                                                         selector))
     return NULL;
   return ((void* (*)(Id, void*, uintptr_t))implementation_of(object, selector))(object, selector,
                                                                                 argument);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "apple/library.h"
@@ -124,7 +125,8 @@ std::vector<TraceResult::Calls> tally_calls(const std::vector<lab::TraceSpan>& s
   if (!log.remarks.empty()) fail_device("nothing was traced: {}", *log.remarks.begin());
   fail_device(
       "'{}' ended with status {}, and nothing was traced: the system kept our library out of it. "
-      "macOS forbids injection into its own programs, /bin/sh and /usr/bin/env among them, and into "
+      "macOS forbids injection into its own programs, /bin/sh and /usr/bin/env among them, and "
+      "into "
       "those with the hardened runtime or a sandbox. Trace a program that you built, or name a "
       "Homebrew or conda interpreter directly",
       options.command[0], status);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -67,8 +68,8 @@ TEST_F(Probed, OpsCatchPlantedFaultsAndNothingElse) {
 }
 
 TEST(Probe, OpsTellOneChipFromAnother) {
-  const OpProbe probe = probe_ops(
-      {.device = "sim:m4", .target = "m1", .only = {"op-family", "slice-saturation/3"}});
+  const OpProbe probe =
+      probe_ops({.device = "sim:m4", .target = "m1", .only = {"op-family", "slice-saturation/3"}});
   ASSERT_EQ(probe.trials.size(), 3);
   EXPECT_EQ(probe.trials[0].disagreement,
             "op-family says that it is refused, but it runs and is right");

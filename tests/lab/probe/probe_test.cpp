@@ -45,6 +45,7 @@ TEST_F(Probed, ClassesAreTheFrameworksOwnAndDifferFromADump) {
   Json saved = report({"probe", "classes", "--json"});
   EXPECT_TRUE(saved["host"]["stand_ins"]);
   EXPECT_TRUE(entry_with(saved["classes"], "name", "NSObject").empty());
+  ASSERT_EQ(saved["failure"], "");
   const Json request = entry_with(saved["classes"], "name", "_ANERequest");
   EXPECT_EQ(entry_with(request["members"], "name", "validate")["encoding"], "C16@0:8");
   EXPECT_EQ(entry_with(request["members"], "name", "procedure")["kind"], "variable");
@@ -76,7 +77,8 @@ TEST_F(Probed, ClassesAreTheFrameworksOwnAndDifferFromADump) {
 
 TEST_F(Probed, TheCompilersLayerTypesComeFromItsExports) {
   EXPECT_THAT(probe_classes({.framework = "ANECompiler"}).layer_types, ElementsAre("Conv", "SDPA"));
-  const Outcome crashed = with_fault("open=crash", {"probe", "classes", "--framework", "ANECompiler"});
+  const Outcome crashed =
+      with_fault("open=crash", {"probe", "classes", "--framework", "ANECompiler"});
   EXPECT_EQ(crashed.status, 0);
   EXPECT_THAT(crashed.out, HasSubstr("ANECompiler: it crashed with signal 9"));
 }
@@ -137,14 +139,16 @@ TEST_F(Probed, FeaturesFailAsPublishedOrWork) {
 }
 
 TEST_F(Probed, AFeatureThatHangsIsAResult) {
-  const Json hung = report({"probe", "features", "--only", "real-time", "--time-limit", "0.2", "--json"},
-                           "real-time=hang");
+  const Json hung =
+      report({"probe", "features", "--only", "real-time", "--time-limit", "0.2", "--json"},
+             "real-time=hang");
   EXPECT_THAT(column_of(hung["features"], "outcome"), ElementsAre("hangs"));
 }
 
 TEST_F(Probed, PowerConvertsUnitsAndKeepsTheCommandsStatus) {
   const Json power = report(
-      {"probe", "power", "--json", "--interval", "1000", "--", "sh", "-c", "echo noise; exit 5"}, "", 5);
+      {"probe", "power", "--json", "--interval", "1000", "--", "sh", "-c", "echo noise; exit 5"},
+      "", 5);
   const Json& counters = power["total"]["counters"];
   EXPECT_THAT(column_of(counters, "name"),
               ElementsAre("ANE0", "CPU Energy", "GPU Energy", "ANE0 RD", "ANE0 WR", "ANE0",
@@ -168,7 +172,7 @@ TEST_F(Probed, LivePowerSumsItsReadings) {
 TEST_F(Probed, PowerSaysWhatIsUnavailable) {
   const std::string frozen = with_fault("sample=frozen", {"probe", "power", "--", "true"}).out;
   EXPECT_THAT(frozen, HasSubstr("energy is unavailable"));
-  EXPECT_THAT(frozen, Not(HasSubstr("0 W")));
+  EXPECT_THAT(frozen, Not(HasSubstr("\nenergy ")));
   const Outcome crashed = with_fault("subscribe=crash", {"probe", "power", "--", "echo", "ran"});
   EXPECT_EQ(crashed.status, 0);
   EXPECT_THAT(crashed.out, HasSubstr("ran\n"));

@@ -17,8 +17,13 @@ class Traced : public Probed {
     // A folder's name makes the program one that no cache has seen.
     two.build({{"y" + std::to_string(fs::hash_value(folder_.path())), small + two.in({1024, 32})}})
         .save(folder_ / "model.mil");
-    return {"trace", "--json", "--output", output(), "--", build_folder() / "bin/milane", "run",
-            folder_ / "model.mil", "--device", device, "--as-is", "--repeat", "3"};
+    return {"trace",    "--json",
+            "--output", output(),
+            "--",       build_folder() / "bin/milane",
+            "run",      folder_ / "model.mil",
+            "--device", device,
+            "--as-is",  "--repeat",
+            "3"};
   }
   fs::path output() const { return folder_ / "trace.json"; }
   Json events() const { return read_json(output())["traceEvents"]; }

@@ -6,4 +6,6 @@ void ANECConvLayerDescInitialize(void) {}
 void ANECSDPALayerDescInitialize(void) {}
 void ANECValidateConvLayer(void) {}
 
-__attribute__((constructor)) static void open_compiler(void) { standin_step_fault("compiler", "open"); }
+__attribute__((constructor)) static void open_compiler(void) {
+  standin_step_fault("compiler", "open");
+}

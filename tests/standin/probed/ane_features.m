@@ -91,7 +91,7 @@ STANDIN_CLASS(_ANEVirtualClient)
 }
 @end
 
-@implementation _ANERequest (Features)
+    @implementation _ANERequest(Features)
 - (void)setSharedEvents:(id)events {
   require_class(events, "_ANESharedEvents");
   if (works("events")) return;

@@ -161,8 +161,8 @@ static NSArray* four_numbers(const int64_t* values) {
   void* memory[] = {input->data, output->data};
   if (!standin_evaluate(program, memory, standin_fault("coreml.evaluate")))
     return refuse(error, @"Unable to compute the prediction");
-  NSDictionary* results = [NSDictionary dictionaryWithObject:output
-                                                      forKey:[NSString stringWithUTF8String:out->name]];
+  NSDictionary* results =
+      [NSDictionary dictionaryWithObject:output forKey:[NSString stringWithUTF8String:out->name]];
   return [[[MLDictionaryFeatureProvider alloc] initWithDictionary:results error:error] autorelease];
 }
 - (void)dealloc {

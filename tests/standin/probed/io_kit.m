@@ -46,7 +46,8 @@ int32_t IOObjectRelease(uint32_t object) {
   return 0;
 }
 
-id IORegistryEntryCreateCFProperty(uint32_t entry, NSString* key, void* allocator, uint32_t options) {
+id IORegistryEntryCreateCFProperty(uint32_t entry, NSString* key, void* allocator,
+                                   uint32_t options) {
   require_handle(entry);
   if (allocator != NULL || options != 0) abort();
   if (![key isEqual:@"DeviceProperties"]) return nil;

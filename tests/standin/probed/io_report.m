@@ -81,7 +81,8 @@ id IOReportCreateSamples(StandinSubscription* subscription, NSDictionary* channe
   NSMutableArray* list = [NSMutableArray array];
   for (StandinChannel* channel in [channels objectForKey:kList]) {
     const BOOL is_still = is_frozen && [channel->definition->group isEqual:@"Energy Model"];
-    add_channel(list, channel->definition, 1234 + (is_still ? 0 : n * n * channel->definition->step));
+    add_channel(list, channel->definition,
+                1234 + (is_still ? 0 : n * n * channel->definition->step));
   }
   return new_report(list);
 }
