@@ -20,10 +20,13 @@ if(MILANE_WITH_MPI AND NOT CMAKE_CROSSCOMPILING)
 endif()
 if(MILANE_WITH_MPI AND MPI_C_FOUND)
   list(GET MPI_C_LIBRARIES 0 mpi_library)
-  target_include_directories(milane_train SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
-  target_compile_definitions(milane_train PRIVATE MILANE_WITH_MPI OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX
-                                                  MILANE_MPI_LIBRARY="${mpi_library}")
+  list(TRANSFORM MPI_C_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE mpi_includes)
+  set_property(SOURCE train/ranks.cpp PROPERTY COMPILE_OPTIONS ${mpi_includes})
+  set_property(SOURCE train/ranks.cpp PROPERTY COMPILE_DEFINITIONS
+               MILANE_WITH_MPI OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX MILANE_MPI_LIBRARY="${mpi_library}")
 endif()
+# Alone, so that the wheel, which has no MPI, finds all the rest in the compiler's cache.
+set_property(SOURCE train/ranks.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Everything, hidden names included: for the command, the tests and the Python module.
 add_library(milane_internal STATIC ${objects})

@@ -50,8 +50,9 @@ def class_names(owner: str, kind: type) -> Iterator[Entry]:
     yield owner, public
     for name in sorted(public | {"__init__"}):
         if inspect.isfunction(member := getattr(kind, name, None)):
-            if name != "__init__" or not hasattr(kind, "_of_json"):  # Users make no results.
-                yield f"{owner}.{name}", parameters(member)
+            names = parameters(member)
+            if not names & {"builder", "fields", "native", "report"}:  # Only the package calls it.
+                yield f"{owner}.{name}", names
 
 
 def python_names() -> Iterator[Entry]:

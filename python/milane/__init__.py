@@ -26,6 +26,7 @@ from ._grad import SGD, AdamW, grad, trainable_weights
 from ._language import Generation, LanguageModel, Perplexity, TokenStream, generate
 from ._model import Counters, Model
 from ._ports import Port
+from ._probes import probe_classes, probe_device, probe_features, probe_ops, probe_power, trace
 from ._program import Program
 from ._report import Diagnostic, Location, Report
 from ._results import (
@@ -52,6 +53,7 @@ __all__ = [
     "Model", "Perplexity", "Placement", "Port", "PortNameError", "PortTypeError", "Program",
     "RefusedError", "Report", "SGD", "State", "Tensor", "TokenStream", "TrainPlan", "TrainResult",
     "TrainStep", "Var", "bench", "check", "clear_cache", "compare", "compile", "doctor", "estimate",
-    "generate", "grad", "inspect", "limit", "list_cache", "plan_training", "set_limit", "train",
+    "generate", "grad", "inspect", "limit", "list_cache", "plan_training", "probe_classes",
+    "probe_device", "probe_features", "probe_ops", "probe_power", "set_limit", "trace", "train",
     "trainable_weights",
 ]  # fmt: skip

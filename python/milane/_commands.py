@@ -24,11 +24,11 @@ Route = Literal["direct", "coreml"]
 Limit = Literal["ops", "tensor-bytes", "archive-bytes", "loop-iterations"]
 
 
-def _names(given: str | Iterable[str]) -> list[str]:
+def names_in(given: str | Iterable[str]) -> list[str]:
     return given.split(",") if isinstance(given, str) else list(given)
 
 
-def _expanded(path: Path | None) -> str | None:
+def expanded(path: Path | None) -> str | None:
     return None if path is None else os.path.expanduser(path)
 
 
@@ -65,13 +65,13 @@ def check(
         min_engine_share: Fail if less of the FLOPs, from 0 to 1, run on the engine.
     """
     options = dict(
-        targets=_names(targets),
+        targets=names_in(targets),
         route=route,
         function_name=function_of(model, function_name),
         shapes=shapes,
         inputs=_inputs(model, function_name, inputs),
         fail_on=fail_on,
-        allow=_names(allow),
+        allow=names_in(allow),
         min_engine_share=min_engine_share,
     )
     return CheckResult(_core.check(native_source(model), options))
@@ -88,7 +88,7 @@ def compile(
 ) -> CompileResult:
     """Lowers a model for a chip, and writes a folder that `Model` reads: whole or not at all."""
     options = dict(
-        output=_expanded(output),
+        output=expanded(output),
         target=target,
         function_name=function_of(model, function_name),
         quantize=quantize,
@@ -134,7 +134,7 @@ def compare(
         function_name=function_of(model, function_name),
         as_is=as_is,
         threads=threads,
-        report=_expanded(report),
+        report=expanded(report),
     )
     return CompareResult(_core.compare(native_source(model), options))
 
@@ -159,7 +159,7 @@ def estimate(
         target=target,
         function_name=function_of(model, function_name),
         shapes=shapes,
-        calibration=_expanded(calibration),
+        calibration=expanded(calibration),
         from_published=from_published,
     )
     return Estimate(_core.estimate(native_source(model), options))
@@ -172,7 +172,7 @@ def inspect(path: Path, *, diff: Path | None = None) -> Inspection:
 
 def bench(device: str = "auto", *, only: str | Iterable[str] = (), threads: int = 0) -> BenchResult:
     """Times programs of growing size. A `sim` device gives the cost model's estimates."""
-    return BenchResult(_core.bench(dict(device=device, only=_names(only), threads=threads)))
+    return BenchResult(_core.bench(dict(device=device, only=names_in(only), threads=threads)))
 
 
 def doctor() -> DoctorResult:

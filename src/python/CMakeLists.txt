@@ -28,6 +28,8 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/python/milane/*.*)
 file(MAKE_DIRECTORY ${package}/bin)
 file(CREATE_LINK ${PROJECT_BINARY_DIR}/bin/milane ${package}/bin/milane SYMBOLIC)
+set(injected ${CMAKE_SHARED_LIBRARY_PREFIX}milane_trace${CMAKE_SHARED_LIBRARY_SUFFIX})
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/lib/${injected} ${package}/bin/${injected} SYMBOLIC)
 foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
@@ -35,6 +37,6 @@ endforeach()
 
 if(SKBUILD)
   install(TARGETS milane_python LIBRARY DESTINATION milane)
-  # Where the library looks for the command that it starts as a helper.
-  install(TARGETS milane_cli RUNTIME DESTINATION milane/bin)
+  # Where the library looks for its helper command, and for what `trace` injects.
+  install(TARGETS milane_cli milane_trace DESTINATION milane/bin)
 endif()

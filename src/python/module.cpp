@@ -35,6 +35,7 @@ void bind_everything(nb::module_& module) {
   bind_program(module);
   bind_model(module);
   bind_commands(module);
+  bind_probes(module);
   bind_language_models(module);
   bind_training(module);
 }

@@ -22,6 +22,7 @@ auto on_model(nb::handle model, const Work& work) {
 void bind_program(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_commands(nb::module_& module);
+void bind_probes(nb::module_& module);
 void bind_language_models(nb::module_& module);
 void bind_training(nb::module_& module);
 

@@ -121,3 +121,23 @@ def test_a_real_model_gives_its_recorded_output(corpus):
     x = np.fromfile(folder / "input.f32le", "<f4").reshape(1, 768, 1, 64)
     (actual,) = milane.Model(folder).predict({"x": x}).values()
     assert np.corrcoef(actual.ravel(), np.fromfile(folder / "output.f32le", "<f4"))[0, 1] > 0.996
+
+
+PROBES = """
+import sys, milane
+work = "import milane; milane.Model(sys.argv[1], 'ane').bind().run()"
+command = [sys.executable, "-c", "import sys; " + work, sys.argv[1]]
+calls = milane.trace(command, sys.argv[2]).to_dict()["calls"]
+assert sum(each["count"] for each in calls if each["kind"] == "evaluate") > 0, calls
+assert milane.probe_classes().to_dict()["classes"]
+assert milane.probe_device().to_dict()["facts"]
+assert milane.probe_power(seconds=0.02, interval=0.01).to_dict()["samples"]
+assert len(milane.probe_features(only="chaining").to_dict()["features"]) == 1
+print(milane.probe_ops(only="erf").to_dict()["trials"][0]["outcome"])
+"""
+
+
+def test_the_probes_find_their_helpers_in_the_package(python, stand_ins, doubler, tmp_path):
+    doubler.save(tmp_path / "model.mil")
+    files = [tmp_path / "model.mil", tmp_path / "trace.json"]
+    assert python("-c", PROBES, *files, env=stand_ins) == "runs\n"
