@@ -82,12 +82,12 @@ void train_on(const std::string& device) {
   AdamW optimizer{.options = {.lr = 0.02}};
   NamedTensors inputs = weights;  // Shared, so each update shows here too.
   int right = 0;
-  for (int step = 1; step <= 80; ++step) {
+  for (int step = 1; step <= 160; ++step) {
     add_batch(inputs, random);
     const NamedTensors outputs = model.predict(inputs);
     optimizer.step(weights, outputs);
     right = count_right(outputs.at("logits"));
-    if (step % 20 == 0)
+    if (step % 40 == 0)
       std::printf("step %d: loss %.3f\n", step, outputs.at("loss").at(0) / kBatch);
   }
   std::printf("on %s: %d of 32 new images right\n", model.device().c_str(), right);

@@ -128,7 +128,7 @@ def against_pytorch(name: str, setting: str, context: Context) -> tuple[Contende
 
 RACES = [
     Race(
-        f"train-{name}-{setting}",
+        f"train-{name.removeprefix('stories')}-{setting}",
         f"a training step of {name} on {SEQ} tokens; {about}",
         partial(against_pytorch, name, setting),
         target,

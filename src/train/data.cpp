@@ -52,6 +52,13 @@ Tensor encode_file(const fs::path& path, const nn::Config& config,
   return Tensor::view(DType::int32, {std::ssize(*tokens)}, tokens->data(), tokens);
 }
 
+std::string document_of(const nn::Field& row) {
+  if (row.json().is_string()) return row.text();
+  if (row.json().contains("text")) return row["text"].text();
+  if (!row.json().contains("prompt")) row.reject(R"(needs "text", or "prompt" and "completion")");
+  return row["prompt"].text() + row["completion"].text();
+}
+
 template <typename Token>
 void check_tokens(std::span<const Token> tokens, std::int64_t vocabulary, const fs::path& path) {
   const auto bad = std::ranges::find_if(tokens, [&](Token token) { return token >= vocabulary; });
@@ -100,6 +107,12 @@ void Corpus::add_window(std::int64_t start, nn::Tokens& samples) const {
 
 void each_document(std::string_view jsonl, std::string_view what,
                    FunctionRef<void(const std::string&)> visit) {
+  if (trim(jsonl).starts_with('[')) {
+    const LargeJson json = parse_large_json(jsonl, what);
+    for (std::size_t i = 0; i < json.size(); ++i)
+      visit(document_of(nn::Field(json[i], fmt::format("{}, item {}", what, i + 1))));
+    return;
+  }
   for (std::int64_t number = 1; !jsonl.empty(); ++number) {
     poll_interrupt();
     const std::size_t end = std::min(jsonl.find('\n'), jsonl.size() - 1) + 1;
@@ -108,16 +121,7 @@ void each_document(std::string_view jsonl, std::string_view what,
     if (line.empty()) continue;
     const std::string place = fmt::format("{}, line {}", what, number);
     const LargeJson json = parse_large_json(line, place);
-    const nn::Field row(json, place);
-    if (json.is_string()) {
-      visit(row.text());
-    } else if (json.contains("text")) {
-      visit(row["text"].text());
-    } else if (json.contains("prompt")) {
-      visit(row["prompt"].text() + row["completion"].text());
-    } else {
-      fail(R"({}: a line needs "text", or "prompt" and "completion")", place);
-    }
+    visit(document_of(nn::Field(json, place)));
   }
 }
 

@@ -40,7 +40,7 @@ class Corpus {
 };
 
 /// The document of each line that is not blank: its "text", its "prompt" and "completion" joined,
-/// or the line itself if that is a JSON string.
+/// or the line itself if that is a JSON string. One JSON list of such values is read too.
 void each_document(std::string_view jsonl, std::string_view what,
                    FunctionRef<void(const std::string&)> visit);
 

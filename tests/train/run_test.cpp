@@ -159,9 +159,11 @@ TEST(Run, ReadsTextAndJsonlAsPeopleSaveThem) {
   EXPECT_EQ(
       loss_on("a.jsonl", "{\"text\": \"a question\"}\n{\"text\": \"more\"}\n"),
       loss_on("b.JSONL", "\r\n{\"prompt\": \"a qu\", \"completion\": \"estion\"}\r\n\r\n\"more\""));
+  EXPECT_EQ(loss_on("d.json", R"([{"text": "a question"}, {"text": "more"}])"),
+            loss_on("d.jsonl", "\"a question\"\n\"more\"\n"));
   EXPECT_TRUE(fs::exists(box.folder / "a.txt.out/tokenizer.json"));
   EXPECT_THAT(error_of([&] { loss_on("c.jsonl", "{\"text\": \"a\"}\n\n{\"body\": \"b\"}"); }),
-              HasSubstr("line 3: a line needs \"text\""));
+              ::testing::ContainsRegex("line 3.* needs \"text\""));
 }
 
 TEST(State, TheStoredSampleOpensAndCarriesOn) {
