@@ -29,22 +29,14 @@ if(MILANE_FUZZ)
   target_compile_options(milane_settings INTERFACE -O1 -gline-tables-only -fsanitize=fuzzer-no-link)
 endif()
 
-# Adds every source under `folder` to `target`, with one unity source for each subfolder.
-# Highway includes a *_simd.cpp file again for each instruction set, so those stand alone.
-# They are optimised in every build, being a hundred times slower otherwise.
+# Adds every source under `folder` to `target`, as one unity source. Highway includes a *_simd.cpp
+# file again for each instruction set, so those stand alone. They are optimised in every build,
+# being a hundred times slower otherwise.
 function(milane_add_sources target folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   target_sources(${target} PRIVATE ${sources})
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ${MILANE_UNITY} UNITY_BUILD_MODE GROUP)
-  foreach(source IN LISTS sources)
-    if(source MATCHES "_simd\\.cpp$")
-      set_source_files_properties(${source} PROPERTIES
-        COMPILE_OPTIONS "$<IF:$<CONFIG:Release>,-O3,-O2>;${MILANE_SIMD_OPTIONS}")
-    else()
-      cmake_path(GET source PARENT_PATH parent)
-      cmake_path(RELATIVE_PATH parent BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-      string(MAKE_C_IDENTIFIER ${parent} group)
-      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-    endif()
-  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${MILANE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  list(FILTER sources INCLUDE REGEX "_simd\\.cpp$")
+  set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
+    "$<IF:$<CONFIG:Release>,-O3,-O2>;${MILANE_SIMD_OPTIONS};${MILANE_EXTRA_SIMD_OPTIONS}")
 endfunction()
