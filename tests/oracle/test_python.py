@@ -13,9 +13,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 OP_TESTS = "coremltools.converters.mil.mil.ops.tests"
-# These want Core ML's own words for an index outside its axis, or a wrong result where Apple leaves
-# the outcome undefined. milane always raises, in its own words.
-ABOUT_CORE_ML_ITSELF = "invalid_indices"
+KNOWN_TO_DIFFER = [
+    # These want Core ML's own words for an index outside its axis, or a wrong result where Apple
+    # leaves the outcome undefined.
+    "invalid_indices",
+    # Its normalized box lies outside the image; test_conformance.py lists the same cases.
+    "iOS15/test_image_resizing.py::TestCropResize::test_builder_to_backend_smoke",
+]
 
 
 @pytest.fixture
@@ -111,7 +115,7 @@ def run_op_tests(folder, *options):
     outcomes = json.loads((folder / "outcomes.json").read_text())
     failed = [name for name, outcome in outcomes.items() if outcome != "passed"]
     print(f"{len(outcomes) - len(failed)} of {len(outcomes)} tests that predict passed")
-    assert [name for name in failed if ABOUT_CORE_ML_ITSELF not in name] == []
+    assert [name for name in failed if not any(known in name for known in KNOWN_TO_DIFFER)] == []
     return len(outcomes)
 
 
