@@ -32,5 +32,7 @@ if(MILANE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(examples)
+  # The C example takes the C++ flags of a checked build, which only the C++ driver links.
+  set_target_properties(matmul_c PROPERTIES LINKER_LANGUAGE CXX)
   add_subdirectory(bench)
 endif()
