@@ -6,12 +6,13 @@ namespace milane::cli {
 namespace {
 
 int run_model(const Arguments& arguments) {
+  const ModelOptions model{.device = arguments.text("--device", "auto"),
+                           .function = arguments.text("--function"),
+                           .threads = static_cast<int>(arguments.integer("--threads", 0, 0, 1024)),
+                           .as_is = arguments.has("--as-is"),
+                           .strict = arguments.has("--strict")};
   const RunOptions options{
-      .model = {.device = arguments.text("--device", "auto"),
-                .function = arguments.text("--function"),
-                .threads = static_cast<int>(arguments.integer("--threads", 0, 0, 1024)),
-                .as_is = arguments.has("--as-is"),
-                .strict = arguments.has("--strict")},
+      .model = model,
       .inputs = arguments.all("--input"),
       .output = arguments.text("--output"),
       .trace = arguments.text("--trace"),

@@ -101,7 +101,7 @@ TEST(EngineTraining, AnOverflowIsRedoneAndARealOneNamed) {
 
 TEST(EngineTraining, ScalesKeepHeadroomForWhatNoWatchSees) {
   using enum training::Scales::Verdict;
-  training::Scales scales({{.is_gradient = true}});
+  training::Scales scales(std::vector{training::Watch{.is_gradient = true}});
   // A gradient of 1, beside a hidden value that is 200 times as large.
   const auto run = [&](bool repeated) {
     scales.factors(0);
