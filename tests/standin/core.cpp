@@ -3,6 +3,8 @@
 
 #include "core.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>

@@ -1,6 +1,7 @@
 // Injected faults and counters. Nothing here allocates while the faults stay the same, so that a
 // test can count the library's allocations.
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
