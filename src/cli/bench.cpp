@@ -13,11 +13,13 @@ int bench_device(const Arguments& arguments) {
              .only = arguments.list("--only"),
              .progress = show_progress});
   show_progress("");
-  print_result(arguments, result);
+  // The tables outlast a file that cannot be written, but JSON is one document: result or error.
+  if (!arguments.json()) print_result(arguments, result);
   const std::string csv = arguments.text("--csv", "milane-bench.csv");
   const std::string page = arguments.text("--report", "milane-bench.html");
   write_file(csv, result.csv());
   write_file(page, result.html());
+  if (arguments.json()) print_result(arguments, result);
   report("wrote " + csv + " and " + page + "\n");
   return 0;
 }

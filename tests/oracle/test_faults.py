@@ -221,6 +221,7 @@ def test_a_closed_pipe_is_named(milane, command):
         ["estimate", DIGITS],
         ["inspect", DIGITS, "--diff", DIGITS],
         ["bench", "--device", "sim:m4", "--only", "dispatch"],
+        ["bench", "--device", "sim:m4", "--only", "dispatch", "--csv", "."],
         ["cache", "size"],
         ["cache", "clear"],
         ["completion", "bash"],
@@ -234,6 +235,29 @@ def test_a_closed_pipe_is_named(milane, command):
 def test_json_is_one_document_with_a_version(milane, tmp_path, command):
     printed = milane(*command, "--json", cwd=tmp_path, status=None).stdout
     assert json.loads(printed, parse_constant=pytest.fail)["format_version"] == 1
+
+
+def test_a_cache_entry_of_the_first_format_is_listed(milane, tmp_path):
+    entry = tmp_path / "programs" / "0123456789abcdef"
+    entry.mkdir(parents=True)
+    stored = '{"format_version": 1, "chip": "m4", "milane": "0.1.0", "digest": "00"}'
+    (entry / "entry.json").write_text(stored)
+    listed = json.loads(milane("cache", "--json", env={"MILANE_CACHE": str(tmp_path)}).stdout)
+    assert [each["chip"] for each in listed["entries"]] == ["m4"]
+
+
+def test_a_class_dump_of_the_first_format_is_compared(milane, tmp_path):
+    frameworks = milane.path.parents[1] / "standin"
+    if not frameworks.is_dir():
+        pytest.skip("the stand-in frameworks were not built")
+    (tmp_path / "saved.json").write_text(
+        '{"format_version": 1, "framework": "AppleNeuralEngine", "failure": "", "symbols": [],'
+        ' "classes": [{"name": "_ANEGone", "superclass": "NSObject", "members":'
+        ' [{"kind": "method", "name": "connect", "encoding": "B16@0:8"}]}]}'
+    )
+    env = {"MILANE_FRAMEWORKS": str(frameworks)}
+    changes = milane("probe", "classes", "--diff", tmp_path / "saved.json", env=env).stdout
+    assert "- _ANEGone -connect  B16@0:8" in changes
 
 
 def test_a_mistake_in_any_command_is_json_too(milane):
