@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "nn/text/utf8.h"
 
 namespace milane::cli {
 namespace {
@@ -108,7 +109,8 @@ int generate_text(const Arguments& arguments) {
                     int{arguments.has("--tokens")} + int{arguments.has("--perplexity")};
   if (tasks != 1) fail("generate needs one of --prompt (or --chat), --tokens and --perplexity");
   if (arguments.has("--perplexity")) {
-    const std::string text = read_text(arguments.text("--perplexity"));
+    const std::string path = arguments.text("--perplexity");
+    const std::string text = nn::as_prose(read_text(path), path);
     print_result(arguments, perplexity(model, text, language_model_options(arguments)));
     return 0;
   }

@@ -9,8 +9,8 @@
 
 #include "base/function_ref.h"
 #include "milane/tensor.h"
+#include "nn/generation/prompts.h"
 #include "nn/models/config.h"
-#include "nn/text/tokenizer.h"
 
 namespace milane::training {
 
@@ -19,7 +19,7 @@ class Corpus {
  public:
   /// A `.bin` is mapped, and `tokenizer` is called only for any other file.
   Corpus(const std::filesystem::path& path, const nn::Config& config, std::int64_t window,
-         FunctionRef<nn::Tokenizer()> tokenizer);
+         FunctionRef<nn::Prompter()> tokenizer);
 
   std::int64_t size() const { return tokens_.size(); }
   std::string digest() const;
@@ -38,10 +38,5 @@ class Corpus {
   Tensor tokens_;  // uint16 or int32.
   std::int64_t window_;
 };
-
-/// The document of each line that is not blank: its "text", its "prompt" and "completion" joined,
-/// or the line itself if that is a JSON string. One JSON list of such values is read too.
-void each_document(std::string_view jsonl, std::string_view what,
-                   FunctionRef<void(const std::string&)> visit);
 
 }  // namespace milane::training

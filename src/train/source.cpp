@@ -54,12 +54,26 @@ fs::path chosen_tokenizer(const std::string& given) {
   return path;
 }
 
+/// A config may have -1, or its family's default in a smaller vocabulary. A preset has Llama 2's,
+/// which another tokenizer may use for a letter. Then the tokenizer's own is taken.
+void settle_end_tokens(Source& source, bool is_preset) {
+  nn::Config& config = source.checkpoint.config;
+  const auto is_outside = [&](std::int32_t id) { return id < 0 || id >= config.vocabulary; };
+  std::erase_if(config.end_tokens, is_outside);
+  if (source.tokenizer.empty() || (!is_preset && !config.end_tokens.empty())) return;
+  const nn::Prompter prompter = source.load_tokenizer();
+  if (const auto own = prompter.end_of_turn(); own && !is_outside(*own))
+    config.end_tokens = {*own};
+  else if (!prompter.tokenizer().decode(config.end_tokens).empty())
+    config.end_tokens.clear();
+}
+
 }  // namespace
 
-nn::Tokenizer Source::load_tokenizer() const {
+nn::Prompter Source::load_tokenizer() const {
   if (tokenizer.empty())
     fail("{} has no tokenizer.json; give text a --tokenizer, or use a .bin of tokens", name);
-  return nn::Tokenizer::load(tokenizer);
+  return nn::Prompter(fs::absolute(tokenizer).parent_path(), nn::Tokenizer::load(tokenizer));
 }
 
 std::string Source::fingerprint(const TrainOptions& options) const {
@@ -99,6 +113,7 @@ Source open_source(const std::string& model, const TrainOptions& options, bool w
   }
   if (with_weights && !options.tokenizer.empty())
     source.tokenizer = chosen_tokenizer(options.tokenizer);
+  if (with_weights) settle_end_tokens(source, preset != kPresets.end());
   return source;
 }
 

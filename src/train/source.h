@@ -4,8 +4,8 @@
 #include <string>
 
 #include "milane/train.h"
+#include "nn/generation/prompts.h"
 #include "nn/models/parameters.h"
-#include "nn/text/tokenizer.h"
 #include "train/network/programs.h"
 
 namespace milane::training {
@@ -16,7 +16,8 @@ struct Source {
   nn::Checkpoint checkpoint;        ///< Without tensors, for a preset or a `config.json`.
   std::filesystem::path tokenizer;  ///< Its `tokenizer.json`, or empty.
 
-  nn::Tokenizer load_tokenizer() const;
+  /// With the chat template and the special tokens that lie beside it.
+  nn::Prompter load_tokenizer() const;
   /// Differs between models, and between the frozen weights that the options would give them.
   std::string fingerprint(const TrainOptions& options) const;
 };

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GPT2 = "openai-community/gpt2"
@@ -89,6 +90,52 @@ def test_random_checkpoints(milane, tmp_path, name):
     generate(milane, tmp_path, *prompt, "--max-tokens", 0, "--device", "sim:m1")
     error = np.load(tmp_path / "logits.npy") - expected
     assert np.linalg.norm(error) < 0.01 * np.linalg.norm(expected)
+
+
+@pytest.fixture
+def untied(tmp_path):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model("llama", **SIZES)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path / "model")
+    return tmp_path / "model"
+
+
+@pytest.mark.parametrize("stored", ["only the classifier", "two that differ", "two alike"])
+def test_a_tied_config_means_what_it_does_to_transformers(milane, tmp_path, untied, stored):
+    config = json.loads((untied / "config.json").read_text())
+    (untied / "config.json").write_text(json.dumps(config | {"tie_word_embeddings": True}))
+    tensors = load_file(untied / "model.safetensors")
+    if stored == "only the classifier":
+        del tensors["model.embed_tokens.weight"]
+    if stored == "two alike":
+        tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"].clone()
+    save_file(tensors, tmp_path / "changed", {"format": "pt"})
+    (tmp_path / "changed").replace(untied / "model.safetensors")
+    oracle = transformers.AutoModelForCausalLM.from_pretrained(untied)
+    expected = oracle(torch.tensor([[5, 6, 7]])).logits[0].detach().numpy()
+
+    np.arange(9, dtype="<u2").tofile(tmp_path / "tokens.bin")
+    unchanged = ["--data", tmp_path / "tokens.bin", "--seq", 8, "--steps", 1, "--lr", 0]
+    milane("train", untied, *unchanged, "--output", tmp_path / "run", "--device", "cpu")
+    exported = json.loads((tmp_path / "run" / "config.json").read_text())
+    assert exported["tie_word_embeddings"] == (stored != "two that differ")
+    for model in (untied, tmp_path / "run"):
+        logits = ["--logits", tmp_path / "logits.npy", "--max-tokens", 0, "--device", "cpu"]
+        generate(milane, model, "--tokens", "5,6,7", *logits)
+        np.testing.assert_allclose(np.load(tmp_path / "logits.npy"), expected, rtol=0, atol=1e-4)
+
+
+def test_a_path_is_never_taken_for_another(milane, untied):
+    def refusal(model, *more):
+        return milane("generate", model, "--tokens", 1, *more, status=2).stderr
+
+    assert "written as .npy" in refusal(untied, "--logits", untied / "config.json")
+    for name in ("tuned.safetensors", "model.gguf"):
+        (untied / name).touch()
+        assert f"{name}' is not read" in refusal(untied / name)
+    generate(milane, untied / "model.safetensors", "--tokens", 1, "--max-tokens", 1)
+    (untied / "config.json").rename(untied / "adapter_config.json")
+    assert "only an adapter" in refusal(untied)
 
 
 PROMPTS = [

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/fail.h"
+#include "base/file.h"
 #include "devices/choice.h"
 #include "formats/numpy.h"
 #include "nn/hub/hub.h"
@@ -147,6 +148,8 @@ Perplexity LanguageModel::perplexity(std::string_view text) const {
 
 Generation generate(const std::string& model, const Prompt& prompt,
                     const GenerateOptions& options) {
+  if (!options.logits.empty() && extension_of(options.logits) != ".npy")
+    fail("logits are written as .npy, so they cannot go to '{}'", options.logits.string());
   const auto generator = std::make_shared<nn::Generator>(model, options.model);
   const TokenIds tokens = generator->prompter.encode(prompt);
   generator->load(std::ssize(tokens) +

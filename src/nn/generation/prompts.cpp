@@ -19,28 +19,35 @@ std::optional<std::string> text_if_present(const fs::path& folder, std::string_v
 Prompt prompt_of(const Field& json) {
   if (json.json().is_string()) return json.text();
   if (!json.json().is_array()) json.reject("must be a string, or a list of ids or of messages");
+  if (!json.json().empty() && json.json()[0].is_object()) return read_messages(json);
   TokenIds ids;
-  std::vector<Message> messages;
-  for (const Field& item : json.list()) {
-    if (json.json()[0].is_object())
-      messages.push_back({item["role"].text(), item["content"].text()});
-    else
-      ids.push_back(static_cast<std::int32_t>(item.integer(0, INT32_MAX)));
-  }
-  return messages.empty() ? Prompt(ids) : Prompt(messages);
+  for (const Field& item : json.list())
+    ids.push_back(static_cast<std::int32_t>(item.integer(0, INT32_MAX)));
+  return ids;
 }
 
 }  // namespace
+
+std::vector<Message> read_messages(const Field& json) {
+  std::vector<Message> messages;
+  for (const Field& item : json.list()) {
+    if (!item["tool_calls"].list().empty()) item["tool_calls"].unsupported();
+    messages.push_back({item["role"].text(), item["content"].text()});
+  }
+  return messages;
+}
 
 OptionalFile::OptionalFile(const fs::path& folder, std::string_view name)
     : path_((folder / name).string()) {
   if (const auto text = text_if_present(folder, name)) json_ = parse_large_json(*text, path_);
 }
 
-Prompter::Prompter(const fs::path& folder)
+Prompter::Prompter(const fs::path& folder, std::optional<Tokenizer> tokenizer)
     : folder_(folder),
+      tokenizer_(std::move(tokenizer)),
       config_(folder, "tokenizer_config.json"),
       special_tokens_(folder, "special_tokens_map.json") {
+  if (tokenizer_) return;
   if (const auto text = text_if_present(folder, "tokenizer.json"))
     tokenizer_ = Tokenizer::parse(*text, (folder / "tokenizer.json").string());
 }
@@ -65,10 +72,10 @@ std::string Prompter::chat_template() const {
   if (templates.json().is_string()) return templates.text();
   for (const Field& named : templates.list())
     if (named["name"].text() == "default") return named["template"].text();
-  fail("{} has no chat template, so it is no chat model; give it a plain prompt", folder_.string());
+  fail("{} has no chat template, so it is no chat model; give it plain text", folder_.string());
 }
 
-std::string Prompter::chat_prompt(const std::vector<Message>& messages) const {
+std::string Prompter::chat_prompt(const std::vector<Message>& messages, bool opens_answer) const {
   using jinja::Value;
   if (messages.empty()) fail("the conversation has no messages");
   Value::List list;
@@ -78,7 +85,7 @@ std::string Prompter::chat_prompt(const std::vector<Message>& messages) const {
         {{"role", Value::string(message.role)}, {"content", Value::string(message.content)}}));
   }
   Value::Entries variables{{"messages", Value::list(std::move(list))},
-                           {"add_generation_prompt", Value::boolean(true)},
+                           {"add_generation_prompt", Value::boolean(opens_answer)},
                            {"tools", Value::none()},
                            {"documents", Value::none()}};
   for (const char* name : {"bos_token", "eos_token", "unk_token", "pad_token", "sep_token"})
@@ -115,7 +122,7 @@ Tokenization tokenize(const std::string& model, const std::vector<Prompt>& promp
 std::vector<Prompt> read_prompts(const fs::path& jsonl) {
   std::vector<Prompt> prompts;
   int number = 0;
-  for (const std::string& line : split(read_text(jsonl), '\n')) {
+  for (const std::string& line : split(nn::as_prose(read_text(jsonl), jsonl.string()), '\n')) {
     const std::string where = fmt::format("{}:{}", jsonl.string(), ++number);
     if (trim(line).empty()) continue;
     const LargeJson json = parse_large_json(line, where);

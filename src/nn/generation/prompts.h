@@ -22,17 +22,22 @@ class OptionalFile {
   LargeJson json_;
 };
 
+/// A list of objects that have a "role" and a "content".
+std::vector<Message> read_messages(const Field& json);
+
 /// A model's tokenizer and chat template. Either may be absent until it is needed.
 class Prompter {
  public:
-  explicit Prompter(const std::filesystem::path& folder);
+  /// `tokenizer`, if given, stands in for the folder's `tokenizer.json`.
+  explicit Prompter(const std::filesystem::path& folder, std::optional<Tokenizer> tokenizer = {});
 
   bool has_tokenizer() const { return tokenizer_.has_value(); }
   const Tokenizer& tokenizer() const;
   /// The token that ends a turn, which a model's configs do not always list.
   std::optional<std::int32_t> end_of_turn() const;
 
-  std::string chat_prompt(const std::vector<Message>& messages) const;
+  /// With `opens_answer`, it ends with the start of the model's turn.
+  std::string chat_prompt(const std::vector<Message>& messages, bool opens_answer = true) const;
   Tokens encode(const Prompt& prompt) const;
 
  private:

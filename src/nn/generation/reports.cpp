@@ -48,7 +48,8 @@ std::string Generation::summary() const {
         per_second(prefill.tokens, prefill.estimated_ms),
         per_second(decode.tokens, decode.estimated_ms), dispatches_per_token(decode),
         100 * engine_share);
-  if (finish == "context") lines += fmt::format("the context of {} tokens is full\n", context);
+  if (finish == "context")
+    lines += fmt::format("the context of {} is full\n", plural(context, "token"));
   return lines;
 }
 

@@ -4,6 +4,7 @@
 #include "nn/hub/hub.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "base/fail.h"
@@ -11,6 +12,7 @@
 #include "base/text.h"
 #include "formats/safetensors.h"
 #include "nn/hub/download.h"
+#include "nn/models/adapter.h"
 #include "nn/text/utf8.h"
 
 namespace milane::nn {
@@ -187,6 +189,20 @@ std::string stored_token(const fs::path& home) {
   return is_present(file) ? read_text(file) : "";
 }
 
+/// A file stands for its folder, unless it holds weights that the folder's model would not read.
+void refuse_other_weights(const fs::path& file, const fs::path& folder) {
+  const std::string name = file.filename().string();
+  const std::string extension = extension_of(file);
+  const bool is_spare = extension == ".safetensors" && name != formats::kSingleWeightFile &&
+                        name != kAdapterWeightFile &&
+                        is_present(folder / formats::kSingleWeightFile);
+  constexpr std::array kForeign{".gguf", ".bin", ".pt", ".pth", ".ckpt", ".onnx"};
+  if (is_spare || std::ranges::count(kForeign, extension) > 0) {
+    fail("'{}' is not read: a model is a folder with config.json, and {} or its shards",
+         file.string(), formats::kSingleWeightFile);
+  }
+}
+
 }  // namespace
 
 HubOptions HubOptions::from_environment() {
@@ -206,8 +222,15 @@ HubOptions HubOptions::from_environment() {
 
 fs::path find_model(const std::string& model, const HubOptions& options, bool with_weights) {
   std::error_code ignored;
-  if (fs::is_directory(model, ignored)) return model;
-  if (is_present(model)) return fs::absolute(model).parent_path();
+  if (is_present(model)) {
+    const bool is_folder = fs::is_directory(model, ignored);
+    fs::path folder = is_folder ? fs::path(model) : fs::absolute(model).parent_path();
+    if (with_weights && !is_folder) refuse_other_weights(model, folder);
+    if (with_weights && is_present(folder / kAdapterConfigFile) &&
+        !is_present(folder / "config.json"))
+      fail("{} holds only an adapter; copy the files of its base model into it", folder.string());
+    return folder;
+  }
 
   const std::size_t at = model.find('@');
   const std::string name = model.substr(0, at);

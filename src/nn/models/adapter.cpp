@@ -82,6 +82,8 @@ void merge_adapter(const fs::path& folder, Checkpoint& checkpoint) {
   const Field settings(json, path.string());
   settings["peft_type"].allow_only("LORA");
   settings["use_rslora"].allow_only(false);
+  settings["alora_invocation_tokens"].allow_only(nullptr);
+  settings["layer_replication"].allow_only(nullptr);
   settings["alpha_pattern"].allow_only(LargeJson::object());
   const std::int64_t rank = settings["r"].integer(1, INT32_MAX);
   const auto scale = static_cast<float>(settings["lora_alpha"].real() / static_cast<double>(rank));

@@ -23,11 +23,33 @@ std::vector<Parameter> parameters_of_part(const Config& config, std::int64_t lay
   return weights.declared();
 }
 
+constexpr const char* kClassifierName = "lm_head.weight";
+
+NamedTensors::const_iterator find_stored(const NamedTensors& stored, const std::string& name,
+                                         const Family& family) {
+  const auto found = stored.find(name);
+  if (found != stored.end() || !name.starts_with(family.prefix)) return found;
+  return stored.find(name.substr(family.prefix.size()));
+}
+
+/// As in transformers, a tied table may be stored under either name, and two that differ stay two.
+void settle_tie(Config& config, NamedTensors& stored) {
+  const auto head = stored.find(kClassifierName);
+  if (!config.tied || head == stored.end()) return;
+  const std::string name(config.family->token_embedding);
+  const auto table = find_stored(stored, name, *config.family);
+  if (table == stored.end()) {
+    stored.emplace(name, head->second);
+    return;
+  }
+  config.tied = table->second == head->second;
+  release_pages(table->second);
+  release_pages(head->second);
+}
+
 Tensor stored_tensor(const NamedTensors& stored, const Parameter& parameter, const Family& family,
                      const fs::path& folder) {
-  auto found = stored.find(parameter.name);
-  if (found == stored.end() && parameter.name.starts_with(family.prefix))
-    found = stored.find(parameter.name.substr(family.prefix.size()));
+  const auto found = find_stored(stored, parameter.name, family);
   if (found == stored.end())
     fail("{}: the tensor '{}' is missing", folder.string(), parameter.name);
 
@@ -61,7 +83,7 @@ std::optional<Parameter> position_embedding(const Config& config) {
 
 Parameter classifier(const Config& config) {
   if (config.tied) return token_embedding(config);
-  return {"lm_head.weight",
+  return {kClassifierName,
           {config.vocabulary, config.width},
           Parameter::Role::matrix,
           config.init_deviation};
@@ -91,7 +113,8 @@ Tensor initial_value(const Parameter& parameter, Random& random) {
 Checkpoint load_checkpoint(const fs::path& folder) {
   const fs::path path = resolve_inside(folder, "config.json");
   Checkpoint checkpoint{parse_config(read_text(path), (folder / "config.json").string()), {}};
-  const NamedTensors stored = formats::read_safetensors_folder(folder);
+  NamedTensors stored = formats::read_safetensors_folder(folder);
+  settle_tie(checkpoint.config, stored);
   for (const Parameter& parameter : parameters(checkpoint.config))
     checkpoint.tensors[parameter.name] =
         stored_tensor(stored, parameter, *checkpoint.config.family, folder);

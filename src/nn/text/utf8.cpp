@@ -1,8 +1,23 @@
 #include "nn/text/utf8.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 
 namespace milane::nn {
+namespace {
+
+std::size_t valid_bytes(std::string_view text) {
+  std::size_t at = 0;
+  while (at < text.size()) {
+    const Character next = first_character(text.substr(at));
+    if (next.form != Character::Form::whole) break;
+    at += next.bytes;
+  }
+  return at;
+}
+
+}  // namespace
 
 Character first_character(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
@@ -48,11 +63,21 @@ std::string to_utf8(char32_t code) {
 }
 
 void require_utf8(std::string_view text, std::string_view what) {
-  for (std::size_t at = 0; at < text.size();) {
-    const Character next = first_character(text.substr(at));
-    if (next.form != Character::Form::whole) fail("{} is not UTF-8: see byte {}", what, at);
-    at += next.bytes;
+  if (const std::size_t at = valid_bytes(text); at < text.size())
+    fail("{} is not UTF-8: see byte {}", what, at);
+}
+
+std::string as_prose(std::string text, std::string_view what) {
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_return = text[i] == '\r';
+    if (!is_return || text[i + 1] != '\n') text[kept++] = is_return ? '\n' : text[i];
   }
+  text.resize(kept);
+  const std::string_view valid(text.data(), valid_bytes(text));
+  if (valid.size() < text.size())
+    fail("{}, line {} is not UTF-8; save it as UTF-8", what, std::ranges::count(valid, '\n') + 1);
+  return text;
 }
 
 bool is_white_space(char32_t code) {

@@ -24,6 +24,9 @@ std::string to_utf8(char32_t code);
 
 /// Throws, naming `what` and the offset, unless `text` is UTF-8.
 void require_utf8(std::string_view text, std::string_view what);
+/// A file's text with "\n" for every kind of line end, as Python reads it. Throws, naming `what`
+/// and the line, unless it is UTF-8.
+std::string as_prose(std::string text, std::string_view what);
 
 /// Unicode's White_Space.
 bool is_white_space(char32_t code);

@@ -62,15 +62,20 @@ std::string exported_config(const nn::Config& config) {
   json["model_type"] = config.family->model_type;
   json["torch_dtype"] = "float32";
   if (json.contains("dtype")) json["dtype"] = "float32";
+  const nn::Config stated = nn::parse_config(config.source, kConfigFile);
+  if (config.tied != stated.tied) json["tie_word_embeddings"] = config.tied;
+  if (config.end_tokens != stated.end_tokens)
+    json["eos_token_id"] = config.end_tokens.empty() ? Json() : Json(config.end_tokens[0]);
   return dump(json) + "\n";
 }
 
+/// As text, which drops a byte-order mark that transformers would refuse.
 void copy_tokenizer(const fs::path& tokenizer, const fs::path& output) {
-  write_file(output / "tokenizer.json", map_file(tokenizer).bytes());
+  write_file(output / "tokenizer.json", read_text(tokenizer));
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json",
                            "chat_template.jinja", "generation_config.json"}) {
     const fs::path path = resolve_inside(fs::absolute(tokenizer).parent_path(), name);
-    if (fs::exists(path)) write_file(output / name, map_file(path).bytes());
+    if (fs::exists(path)) write_file(output / name, read_text(path));
   }
 }
 
