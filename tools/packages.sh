@@ -14,7 +14,7 @@ apt_packages() {
       libfmt-dev libcli11-dev zlib1g-dev libxxhash-dev libpcre2-dev libutf8proc-dev \
       libcurl4-openssl-dev libstb-dev libgtest-dev libgmock-dev ;;
     test) echo gobjc libgnustep-base-dev libopenblas-dev ;;
-    sanitize | threads) echo clang-19 libclang-rt-19-dev lld-19 ;;
+    sanitize | threads) echo clang-19 libclang-rt-19-dev lld-19 llvm-19 ;;
     neon) echo g++-aarch64-linux-gnu qemu-user googletest ;;
     lint) echo clang-19 clang-format-19 clang-tidy-19 ;;
     python) echo python3-venv python3-dev pkg-config clang-19 ;;

@@ -19,9 +19,10 @@ class Newcomer : public StandIn {
 
   Outcome milane(const std::vector<std::string>& arguments, const std::string& faults = {},
                  std::vector<std::string> variables = {}) const {
-    variables.insert(variables.end(), {"MILANE_STANDIN_FAULT=" + faults,
-                                       "MILANE_CACHE=" + (home_ / "cache").string(),
-                                       "TMPDIR=" + (home_ / "tmp").string()});
+    variables.insert(
+        variables.end(),
+        {"MILANE_STANDIN_FAULT=" + faults, "MILANE_CACHE=" + (home_ / "cache").string(),
+         "TMPDIR=" + (home_ / "tmp").string(), "TEMP=" + (home_ / "tmp").string()});
     return run_milane(arguments, variables);
   }
   Outcome run(const std::string& device, const std::string& faults = {},

@@ -9,6 +9,8 @@ __attribute__((visibility("default"))) const char* __lsan_default_suppressions()
 
 __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {
   return "called_from_lib:libobjc.so\ncalled_from_lib:libgnustep-base.so\n"
-         "race:libobjc.so\nrace:libgnustep-base.so\n";
+         "race:libobjc.so\nrace:libgnustep-base.so\ndeadlock:libgnustep-base.so\n"
+         // Nor is libstdc++, which counts the owners of an exception that a future hands over.
+         "race:exception_ptr::_M_release\n";
 }
 }
