@@ -19,9 +19,10 @@ TEST(CpuElementwise, FunctionsAreAccurateOverTheWholeRange) {
   const Var x = t.input(wide_range());
   for (const char* kind :
        {"abs", "floor", "ceil", "sqrt", "rsqrt", "exp", "log", "sin", "cos", "tanh", "erf",
-        "sigmoid", "relu", "relu6", "square", "inverse", "softsign"}) {
+        "sigmoid", "relu", "relu6", "square", "inverse", "softsign", "softplus"}) {
     t.output(t.b.unary(kind, x));
   }
+  t.output(t.b.op("elu", {{"x", x}, {"alpha", 1.0}}));
   const Var finite = t.b.op("clip", {{"x", x}, {"alpha", -1e30}, {"beta", 1e30}});
   t.output(t.b.unary("silu", finite));
   for (const char* mode : {"EXACT", "TANH_APPROXIMATION", "SIGMOID_APPROXIMATION"}) {

@@ -39,6 +39,36 @@ TEST(CpuConvolution, MatchesOnRandomWindows) {
   t.check();
 }
 
+TEST(CpuConvolution, MatchesWhereTransposedWindowsOverlap) {
+  Trial t;
+  for (int i = 0; i < 24; ++i) {
+    const std::int64_t axes = 1 + i % 3;
+    const std::int64_t groups = t.random.integer(1, 2);
+    const std::int64_t in = groups * t.random.integer(1, 4);
+    const Shape filter =
+        prefixed(in, t.random.integer(1, 5), random_list(t, axes, 1, 8 - 2 * axes));
+    const Var x = t.input(prefixed(1 + i % 2, in, random_list(t, axes, 3, 4)));
+    const Var y = t.b.op("conv_transpose", {{"x", x},
+                                            {"weight", t.weight(filter)},
+                                            {"bias", t.weight({groups * filter[1]})},
+                                            {"groups", groups},
+                                            {"strides", random_list(t, axes, 2, 4)},
+                                            {"dilations", random_list(t, axes, 1, 2)},
+                                            {"pad_type", "custom"},
+                                            {"pad", random_list(t, 2 * axes, 0, 2)}});
+    t.output(i % 4 == 0 ? t.b.unary("tanh", y * 0.5 + t.input(y.shape())) : y);
+  }
+  const Tensor codes = t.random.normal(DType::fp32, {8, 6, 4}, 20).to(DType::int8);
+  for (const Shape& blocks : {Shape{1, 6, 1}, {8, 1, 1}, {2, 3, 1}, {1, 1, 4}}) {
+    const Var weight =
+        t.b.op("constexpr_blockwise_shift_scale",
+               {{"data", codes}, {"scale", t.random.normal(DType::fp32, blocks, 0.02)}});
+    t.output(t.b.op("conv_transpose",
+                    {{"x", t.input({1, 8, 1000})}, {"weight", weight}, {"strides", {2}}}));
+  }
+  t.check();
+}
+
 TEST(CpuConvolution, MatchesWhereWinogradApplies) {
   Trial t;
   const auto conv = [&](const Shape& image, Var weight, const char* padding) {

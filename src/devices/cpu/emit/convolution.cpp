@@ -1,7 +1,9 @@
 // Convolutions and pools. Their results have the channels last, and so stay until a reader minds.
 #include <algorithm>
+#include <array>
 #include <optional>
 
+#include "base/numbers.h"
 #include "base/shape.h"
 #include "devices/cpu/emit/emit.h"
 #include "kernels/simd/window.h"
@@ -25,6 +27,69 @@ std::optional<View> pointwise_rows(const View& input, const mil::Window& window)
   return input.transposed(channels_last(input.rank()))
       .reshaped({input.size() / window.in_channels, window.in_channels});
 }
+
+/// Ends a transposed convolution whose products are known, as [input pixel, channel, tap]: each
+/// output pixel adds those that fall on it.
+class OverlapAdd {
+ public:
+  explicit OverlapAdd(const mil::Window& window)
+      : axes_(window.as_3d()), batch_(window.batch), channels_(window.out_channels) {
+    for (const mil::WindowAxis& axis : axes_) taps_ *= axis.kernel;
+  }
+
+  void run(const float* products, const simd::Epilogue& epilogue, float* output,
+           ThreadPool& pool) const {
+    const std::int64_t pixels = batch_ * axes_[0].output * axes_[1].output * axes_[2].output;
+    pool.run_ranges(pixels, ceil_div(1 << 13, channels_),
+                    [&](std::int64_t begin, std::int64_t end) {
+                      float* sums = output + begin * channels_;
+                      std::fill_n(sums, (end - begin) * channels_, 0.0F);
+                      for (std::int64_t i = begin; i < end; ++i)
+                        add_pixel(products, i, output + i * channels_);
+                      simd::finish_block(epilogue.at(begin * channels_, 0), sums, channels_,
+                                         end - begin, channels_);
+                    });
+  }
+
+ private:
+  /// Calls `visit(input, tap)` for each pair that falls on `output`.
+  template <class Visit>
+  static void each_source(const mil::WindowAxis& axis, std::int64_t output, const Visit& visit) {
+    const std::int64_t place = output + axis.pad_before;
+    for (std::int64_t input = std::min(place / axis.stride, axis.input - 1); input >= 0; --input) {
+      const std::int64_t reach = place - input * axis.stride;
+      if (reach < 0 || reach > (axis.kernel - 1) * axis.dilation) return;
+      if (axis.dilation == 1) {
+        visit(input, reach);
+      } else if (reach % axis.dilation == 0) {
+        visit(input, reach / axis.dilation);
+      }
+    }
+  }
+
+  void add_pixel(const float* products, std::int64_t pixel, float* sums) const {
+    const mil::WindowAxis& deep = axes_[0];
+    const mil::WindowAxis& high = axes_[1];
+    const mil::WindowAxis& wide = axes_[2];
+    const std::int64_t line = pixel / wide.output;
+    const std::int64_t plane = line / high.output;
+    each_source(deep, plane % deep.output, [&](std::int64_t z, std::int64_t i) {
+      each_source(high, line % high.output, [&](std::int64_t y, std::int64_t j) {
+        const std::int64_t row = (plane / deep.output * deep.input + z) * high.input + y;
+        each_source(wide, pixel % wide.output, [&](std::int64_t x, std::int64_t k) {
+          const float* terms = products + (row * wide.input + x) * channels_ * taps_ +
+                               (i * high.kernel + j) * wide.kernel + k;
+          for (std::int64_t c = 0; c < channels_; ++c) sums[c] += terms[c * taps_];
+        });
+      });
+    });
+  }
+
+  std::array<mil::WindowAxis, 3> axes_;
+  std::int64_t batch_;
+  std::int64_t channels_;
+  std::int64_t taps_ = 1;
+};
 
 class ConvolutionEmitter {
  public:
@@ -52,6 +117,8 @@ class ConvolutionEmitter {
     const bool lone = window_.groups == 1 && taps_ >= 8;
     if (!transposed_ && channels_ == 1 && columns_ == 1 && !lone) {
       add_depthwise();
+    } else if (transposed_ && suits_overlap_add()) {
+      add_overlapping();
     } else {
       add_product();
     }
@@ -100,6 +167,62 @@ class ConvolutionEmitter {
                     simd::convolve_depthwise(sliding, frame.floats(0), frame.floats(1),
                                              bind_epilogue(epilogue, frame, 3), frame.floats(2),
                                              frame.pool);
+                  });
+  }
+
+  std::int64_t input_pixels() const {
+    return element_count(op_.input("x").shape()) / window_.in_channels;
+  }
+
+  /// With a stride, most of each output's patch would be zeros. The price is the products' memory.
+  bool suits_overlap_add() const {
+    constexpr std::int64_t kMostOverlap = 8;
+    const auto is_strided = [](const mil::WindowAxis& axis) { return axis.stride > 1; };
+    const std::int64_t outputs = output_.size() / window_.out_channels;
+    return std::ranges::any_of(window_.axes, is_strided) &&
+           taps_ <= kMostOverlap * outputs / input_pixels();
+  }
+
+  void add_overlapping() {
+    const View image = planner_.view(op_.input("x"));
+    const View rows =
+        planner_.packed(planner_.reshaped(image.transposed(channels_last(image.rank())),
+                                          {input_pixels(), window_.in_channels}),
+                        DType::fp32);
+    const std::int64_t width = columns_ * taps_;
+    const simd::WeightLayout layout{.matrices = window_.groups,
+                                    .columns = width,
+                                    .channels = channels_,
+                                    .taps = 1,
+                                    .matrix_stride = channels_ * width,
+                                    .column_stride = 1,
+                                    .channel_stride = width};
+    const Packed packed =
+        planner_.constants().contains(weight_) ? planner_.weights().pack(weight_, layout) : nullptr;
+    const View filters = packed ? View{} : planner_.packed(planner_.view(weight_), DType::fp32);
+    const View products = planner_.temporary(DType::fp32, {input_pixels(), window_.groups * width});
+    const simd::Product plan{.rows = input_pixels(),
+                             .columns = width,
+                             .depth = channels_,
+                             .a = {nullptr, window_.in_channels},
+                             .b = {nullptr, width},
+                             .c_stride = window_.groups * width,
+                             .packed = packed.get()};
+    std::vector<simd::BatchItem> groups;
+    for (std::int64_t g = 0; g < window_.groups; ++g) {
+      groups.push_back({g * channels_, packed ? g : g * layout.matrix_stride, g * width, 0});
+    }
+    planner_.step({rows, filters, products, output_, bias_, residual_},
+                  [plan, packed, groups, overlap = OverlapAdd(window_),
+                   epilogue = epilogue_](const Frame& frame) {
+                    simd::Product product = plan;
+                    product.a.data = frame.data[0];
+                    product.b.data = frame.data[1];
+                    product.c = frame.floats(2);
+                    product.batch = groups;
+                    simd::multiply(product, frame.pool);
+                    overlap.run(frame.floats(2), bind_epilogue(epilogue, frame, 4), frame.floats(3),
+                                frame.pool);
                   });
   }
 

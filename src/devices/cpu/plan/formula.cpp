@@ -96,6 +96,25 @@ class FormulaWriter {
                     with(Operation::multiply, x, slope), x);
   }
 
+  /// exp(x) - 1 is 2t / (1 - t) for t = tanh(x / 2), which loses nothing near 0.
+  int elu(int x, float alpha) {
+    const int t = e_.apply(Operation::tanh, with(Operation::multiply, x, 0.5F));
+    const int below = e_.apply(Operation::divide, with(Operation::multiply, t, 2 * alpha),
+                               e_.apply(Operation::subtract, e_.literal(1), t));
+    return e_.apply(Operation::select, with(Operation::less, x, 0), below, x);
+  }
+
+  /// max(x, 0) + log(1 + u) for u = exp(-|x|), and what rounding 1 + u has dropped.
+  int softplus(int x) {
+    const int u =
+        e_.apply(Operation::exp, with(Operation::multiply, e_.apply(Operation::abs, x), -1));
+    const int sum = with(Operation::add, u, 1);
+    const int dropped = e_.apply(Operation::subtract, u, with(Operation::subtract, sum, 1));
+    const int tail = e_.apply(Operation::add, e_.apply(Operation::log, sum),
+                              e_.apply(Operation::divide, dropped, sum));
+    return e_.apply(Operation::add, with(Operation::maximum, x, 0), tail);
+  }
+
   std::optional<int> cast() {
     const DType from = op_.input("x").dtype();
     const DType to = op_.result().dtype();
@@ -134,6 +153,7 @@ class FormulaWriter {
     const std::string& kind = op_.kind;
     const int x = term("x");
     if (kind == "leaky_relu" || kind == "prelu") return leaky(x, alpha);
+    if (kind == "elu") return elu(x, alpha);
     if (kind == "threshold") return with(Operation::maximum, x, alpha);
     if (kind == "thresholded_relu") {
       return e_.apply(Operation::select, with(Operation::less, x, alpha), e_.literal(0), x);
@@ -153,6 +173,7 @@ class FormulaWriter {
   std::optional<int> composite() {
     const int x = term("x");
     if (op_.kind == "square") return times(x, x);
+    if (op_.kind == "softplus") return softplus(x);
     if (op_.kind == "logical_not") return with(Operation::equal, x, 0);
     if (op_.kind == "softsign") {
       return e_.apply(Operation::divide, x, with(Operation::add, e_.apply(Operation::abs, x), 1));
