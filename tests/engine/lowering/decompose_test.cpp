@@ -74,6 +74,32 @@ TEST_F(Decompose, MovesWithConstantPlaces) {
   expect_on_engine(program, "m5", 0);
 }
 
+TEST_F(Decompose, ScattersAtConstantPlaces) {
+  const Var x = input({3, 7, 4});
+  const auto scatter = [&](const Shape& indices, Var updates, int axis, const char* mode) {
+    return b.op(
+        "scatter",
+        {{"data", x}, {"indices", indices}, {"updates", updates}, {"axis", axis}, {"mode", mode}});
+  };
+  const Var rows = b.unary("abs", input({3, 4, 4})) + 1;
+  std::vector<Var> outputs = {scatter({1, 2, 0}, input({3, 7, 4}), 0, "update"),
+                              scatter({2}, input({3, 7, 1}), -1, "add")};
+  for (const char* mode : {"update", "add", "sub", "mul", "div", "max", "min"}) {
+    outputs.push_back(scatter({-1, 2, 3, 0}, rows, 1, mode));
+  }
+  expect_on_engine(build(outputs), "m1");
+}
+
+TEST_F(Decompose, AScatterThatMeetsAPlaceTwiceKeepsItsMeaning) {
+  const Program program = build({b.op("scatter", {{"data", input({5})},
+                                                  {"indices", {1, 2, 3, 2}},
+                                                  {"updates", input({4})},
+                                                  {"mode", "add"}})});
+  const NamedTensors inputs = normal_inputs(program);
+  EXPECT_TRUE(agree(run_reference(lower(*function_of(program), find_chip("m4")), inputs),
+                    run_reference(program, inputs), 1e-3));
+}
+
 TEST_F(Decompose, Recurrences) {
   const Var x = input({3, 2, 5});
   const Var h = input({2, 4});
@@ -150,6 +176,25 @@ TEST_F(Decompose, WideKernels) {
            {{"x", input({1, 2, 9})}, {"weight", weight({2, 3, 16})}, {"strides", {8}}}),
   });
   expect_on_engine(program, "m1");
+}
+
+TEST_F(Decompose, WideTransposedKernels) {
+  const auto spread = [&](const Shape& x, const Shape& kernel, Operands more) {
+    more.insert(more.end(), {{"x", input(x)}, {"weight", weight(kernel, 0.1)}});
+    return b.op("conv_transpose", more);
+  };
+  const Program program = build({
+      spread({2, 4, 7}, {4, 3, 32},
+             {{"strides", {16}}, {"groups", 2}, {"bias", weight({6})}, {"pad_type", "same"}}),
+      spread({1, 3, 5}, {3, 1, 400}, {{"strides", {90}}}),
+      spread({1, 2, 9}, {2, 2, 41}, {{"strides", {2}}}),
+      spread({1, 2, 2, 3}, {2, 3, 16, 16}, {{"strides", {16, 16}}, {"bias", weight({3})}}),
+      spread({1, 2, 3, 2}, {2, 1, 64, 33},
+             {{"strides", {32, 8}}, {"pad_type", "custom"}, {"pad", {16, 3, 0, 9}}}),
+      spread({1, 2, 3, 2}, {2, 1, 3, 32},
+             {{"strides", {2, 4}}, {"bias", weight({1})}, {"output_shape", {1, 1, 8, 39}}}),
+  });
+  for (const char* chip : {"m1", "m5"}) expect_on_engine(program, chip);
 }
 
 TEST_F(Decompose, ThreeSpatialAxesAndRunTimeKernels) {

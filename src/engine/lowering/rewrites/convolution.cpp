@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "base/numbers.h"
 #include "engine/lowering/rewrites/forms.h"
@@ -38,28 +39,57 @@ struct Convolution {
   }
 };
 
+bool has_phases(const WindowAxis& axis) { return axis.stride > 1 && axis.dilation == 1; }
+
+// [N, C, H, W] as [N, C * phases, H, steps], after zeros before it, and cut or padded to fit.
+Var by_phase(Var v, std::int64_t before, std::int64_t steps, std::int64_t phases) {
+  const std::int64_t length = steps * phases;
+  const std::int64_t after = std::max<std::int64_t>(length - before - v.dim(3), 0);
+  v = take(padded(v, 3, {before, after}), 3, 0, length);
+  const Shape shape = v.shape();
+  if (shape[2] == 1) {
+    v = swap_axes(reshaped(v, {shape[0], shape[1], steps, phases}), 2, 3);
+  } else {
+    v = swap_axes(swap_axes(reshaped(v, {shape[0], shape[1], shape[2], steps, phases}), 3, 4), 2,
+                  3);
+  }
+  return reshaped(v, {shape[0], shape[1] * phases, shape[2], steps});
+}
+
 // With a stride of s, each of the s phases of the width becomes a channel, and the kernel gets
 // s times narrower. This is the usual case: a framed transform, or a patch embedding.
 Var convolve_phases(Convolution conv) {
   const WindowAxis old = conv.width;
   const std::int64_t taps = ceil_div(old.kernel, old.stride);
-  const auto by_phase = [&](Var v, mil::PadAmount padding, std::int64_t steps) {
-    const std::int64_t length = steps * old.stride;
-    padding.after = std::max<std::int64_t>(length - padding.before - v.dim(3), 0);
-    v = take(padded(v, 3, padding), 3, 0, length);
-    const Shape shape = v.shape();
-    if (shape[2] == 1) {
-      v = swap_axes(reshaped(v, {shape[0], shape[1], steps, old.stride}), 2, 3);
-    } else {
-      v = swap_axes(swap_axes(reshaped(v, {shape[0], shape[1], shape[2], steps, old.stride}), 3, 4),
-                    2, 3);
-    }
-    return reshaped(v, {shape[0], shape[1] * old.stride, shape[2], steps});
-  };
-  conv.x = by_phase(conv.x, {.before = old.pad_before}, old.output + taps - 1);
-  conv.weight = by_phase(conv.weight, {}, taps);
+  conv.x = by_phase(conv.x, old.pad_before, old.output + taps - 1, old.stride);
+  conv.weight = by_phase(conv.weight, 0, taps, old.stride);
   conv.width = {};
   return conv.emit();
+}
+
+// The same for `conv_transpose`, in which the phases are channels of the output, and are woven
+// together afterwards: a vocoder's upsampling, or an inverse framed transform.
+Var weave_phases(Convolution conv) {
+  const WindowAxis old = conv.width;
+  const Var bias = std::exchange(conv.bias, Var());
+  conv.weight = by_phase(conv.weight, 0, ceil_div(old.kernel, old.stride), old.stride);
+  conv.width = {};
+  Var y;
+  if (conv.height.kernel > kTallestKernel && has_phases(conv.height)) {
+    y = swap_axes(weave_phases(conv.turned()), 2, 3);
+  } else {
+    const std::int64_t beyond = std::max<std::int64_t>(-conv.height.pad_after, 0);
+    conv.height.pad_after += beyond;
+    y = padded(conv.emit("conv_transpose"), 2, {0, beyond});
+  }
+  const Shape shape = y.shape();
+  const std::int64_t channels = shape[1] / old.stride;
+  y = reshaped(y, {shape[0] * channels, old.stride, shape[2], shape[3]});
+  y = builder_of(y).transpose(y, {0, 2, 3, 1});
+  y = reshaped(y, {shape[0], channels, shape[2], shape[3] * old.stride});
+  const std::int64_t missing = std::max<std::int64_t>(old.pad_before + old.output - y.dim(3), 0);
+  y = take(padded(y, 3, {0, missing}), 3, old.pad_before, old.output);
+  return bias ? y + reshaped(bias, {1, channels, 1, 1}) : y;
 }
 
 // A sum of convolutions, each with at most `most` rows of the kernel.
@@ -92,9 +122,10 @@ Replacement narrow_kernel(const Site& at) {
     const bool fits = conv.height.kernel <= at.chip.max_kernel_width &&
                       conv.width.kernel <= kTallestKernel && conv.height.pad_after >= 0 &&
                       conv.width.pad_after >= 0;
-    return fits ? swap_axes(conv.turned().emit(at.op.kind), 2, 3) : Var();
+    if (fits) return swap_axes(conv.turned().emit(at.op.kind), 2, 3);
+    return has_phases(conv.width) ? weave_phases(conv) : Var();
   }
-  if (conv.width.stride > 1 && conv.width.dilation == 1) return convolve_phases(conv);
+  if (has_phases(conv.width)) return convolve_phases(conv);
   // If the kernel is tall too, its bands are narrow enough to be turned back in the next round.
   const bool is_tall = conv.height.kernel > at.chip.max_kernel_width;
   const std::int64_t most = is_tall ? at.chip.max_kernel_width : kTallestKernel;

@@ -1,6 +1,7 @@
 // Ops that only move elements to places known beforehand, as slices and concats.
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "base/shape.h"
@@ -43,6 +44,55 @@ Var static_gather(const Site& at) {
   }
   const Var picked = gather_runs(at["x"], at.op.integer("axis"), at.op.integers("indices"));
   return picked ? reshaped(picked, at.shape()) : Var();
+}
+
+// The axis is cut into stretches that are kept, and stretches that take consecutive updates.
+// coremltools writes a GRU's outputs so, and before iOS18 any assignment to a slice.
+Var static_scatter(const Site& at) {
+  static const std::map<std::string_view, std::string_view> combiners = {
+      {"add", "add"},      {"sub", "sub"},     {"mul", "mul"},
+      {"div", "real_div"}, {"max", "maximum"}, {"min", "minimum"}};
+  if (at.op.constant("indices") == nullptr) return {};
+  const Var data = at["data"];
+  const int axis = normalize_axis(at.op.integer("axis"), data.rank());
+  const std::int64_t length = data.dim(axis);
+  const bool from_end =
+      at.op.constant("validate_indices") == nullptr || !at.op.flag("validate_indices");
+  struct Stretch {
+    std::int64_t update;
+    std::int64_t count;
+  };
+  std::map<std::int64_t, Stretch> stretches;  // By their first place.
+  Shape shape = data.shape();
+  shape[axis] = 0;
+  auto last = stretches.end();
+  for (std::int64_t place : at.op.integers("indices")) {
+    if (place < 0 && from_end) place += length;
+    if (place < 0 || place >= length) return {};
+    if (last != stretches.end() && place == last->first + last->second.count) {
+      ++last->second.count;
+    } else {
+      if (stretches.contains(place) || std::ssize(stretches) * 2 >= kMostParts) return {};
+      last = stretches.emplace(place, Stretch{shape[axis], 1}).first;
+    }
+    ++shape[axis];
+  }
+  const Var updates = reshaped(at["updates"], shape);
+  const auto combiner = combiners.find(at.op.text("mode"));
+  std::vector<Var> parts;
+  std::int64_t done = 0;
+  for (const auto& [place, stretch] : stretches) {
+    if (place < done) return {};  // A place that is updated twice.
+    if (place > done) parts.push_back(take(data, axis, done, place - done));
+    const Var part = take(updates, axis, stretch.update, stretch.count);
+    parts.push_back(
+        combiner == combiners.end()
+            ? part
+            : at.b.binary(combiner->second, take(data, axis, place, stretch.count), part));
+    done = place + stretch.count;
+  }
+  if (done < length) parts.push_back(take(data, axis, done, length - done));
+  return at.b.concat(parts, axis);
 }
 
 // One slice for each window or for each place in a window, whichever is fewer.
@@ -110,6 +160,7 @@ Replacement decompose_movement(const Site& at) {
   if (kind == "identity") return at["x"];
   if (kind == "reshape_like") return reshaped(at["x"], at.shape());
   if (kind == "gather") return static_gather(at);
+  if (kind == "scatter") return static_scatter(at);
   if (kind == "sliding_windows") return windows(at);
   if (kind == "slice_update") return static_update(at);
   return {};
