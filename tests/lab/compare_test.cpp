@@ -75,6 +75,17 @@ TEST(Compare, FindsAnInfThatALaterOpHides) {
   }
 }
 
+TEST(Compare, SaysWhenOnlyTheReferenceHasTheNan) {
+  // As in an attention mask of -inf: IEEE 754 makes 0 * inf a NaN, and the engine makes it 0.
+  const Program program = program_of({"a = mul(x = x, y = fp16(-inf))", "y = exp(x = a)"});
+  const CompareResult result = compare(program, with_x({0, 0, 1, 1}, {.as_is = true}));
+  ASSERT_EQ(result.origins.size(), 1);
+  EXPECT_EQ(result.origins[0].kind, "nan");
+  EXPECT_EQ(result.origins[0].diagnostic.rule, "");
+  EXPECT_THAT(result.origins[0].diagnostic.message, HasSubstr("the reference device's, at 'a'"));
+  EXPECT_EQ(result.outputs[0].difference.cosine, 0);
+}
+
 TEST(Compare, FindsTheNanThatSpoilsAnExpectedOutput) {
   CompareOptions options = with_x({1, -1, 4, 9}, {.device = "cpu"});
   options.expected = {{"y", floats({1, 4}, {1, 0, 2, 3})}};

@@ -42,6 +42,7 @@ Difference difference_between(std::span<const T> actual, std::span<const T> refe
         dot == 0 ? 0 : std::clamp(dot / std::sqrt(own) / std::sqrt(right), -1.0, 1.0);
   }
   if (difference.non_finite > 0) {
+    if (own == 0 && right == 0) difference.cosine = 0;  // Nothing is left that agrees.
     difference.max_error = difference.relative_error = std::numeric_limits<double>::infinity();
   }
   return difference;

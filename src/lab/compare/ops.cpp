@@ -47,6 +47,19 @@ struct Stretch {
   }
 };
 
+std::string_view only_in_reference(std::span<const float> actual, const Tensor& reference) {
+  const Tensor floats = reference.to(DType::fp32);
+  const auto expected = floats.values<float>();
+  std::string_view found;
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
+    if (!std::isfinite(actual[i])) return {};
+    if (std::isnan(expected[i])) found = "NaN";
+    if (std::isinf(expected[i]) && found.empty()) found = "inf";
+  }
+  return found;
+}
+
 void measure_stretch(const mil::Function& function, Stretch stretch, const Samplers& samplers,
                      std::vector<MeasuredOp>& measured) {
   if (stretch.results.empty()) return;
@@ -64,7 +77,8 @@ void measure_stretch(const mil::Function& function, Stretch stretch, const Sampl
                          difference_of(local.at(id), reference.at(id)).relative_error},
                         value.producer,
                         std::ranges::any_of(values, [](float x) { return std::isinf(x); }),
-                        std::ranges::any_of(values, [](float x) { return std::isnan(x); })});
+                        std::ranges::any_of(values, [](float x) { return std::isnan(x); }),
+                        only_in_reference(values, reference.at(id))});
   }
 }
 
@@ -137,11 +151,12 @@ std::vector<CompareResult::Origin> find_origins(const std::vector<MeasuredOp>& o
   }
   const auto is_non_finite = [](const MeasuredOp& op) { return op.has_inf || op.has_nan; };
   auto broken = std::ranges::find_if(ops, [&](const MeasuredOp& op) {
-    return is_non_finite(op) && op.row.difference.non_finite > 0;
+    // The reference's own inf or NaN matters only if it reaches an output.
+    return op.reference_alone.empty() ? op.row.difference.non_finite > 0 : spoilt;
   });
   if (broken == ops.end() && spoilt) broken = std::ranges::find_if(ops, is_non_finite);
   const auto drifted = std::find_if(ops.begin(), broken, [&](const MeasuredOp& op) {
-    return op.row.difference.relative_error > drift;
+    return op.reference_alone.empty() && op.row.difference.relative_error > drift;
   });
 
   std::vector<CompareResult::Origin> origins;
@@ -150,8 +165,8 @@ std::vector<CompareResult::Origin> find_origins(const std::vector<MeasuredOp>& o
                           .op = op.row.name,
                           .location = op.row.location,
                           .message = std::move(message)};
-    const bool is_own = result.engine_share > 0 && op.row.own_error > kDrift &&
-                        op.row.own_error >= op.row.inherited_error;
+    const bool is_own = result.engine_share > 0 && op.reference_alone.empty() &&
+                        op.row.own_error > kDrift && op.row.own_error >= op.row.inherited_error;
     if (const engine::Rule* rule = is_own ? likely_rule(op, kind != "drift", findings) : nullptr) {
       diagnostic.rule = rule->id;
       diagnostic.fix = result.route == "coreml" ? rule->coreml_fix : rule->fix;
@@ -160,7 +175,12 @@ std::vector<CompareResult::Origin> find_origins(const std::vector<MeasuredOp>& o
     origins.push_back({kind, static_cast<std::size_t>(&op - ops.data()), std::move(diagnostic)});
   };
   if (drifted != broken) add(*drifted, "drift", drift_message(drifted->row));
-  if (broken != ops.end()) {
+  if (broken != ops.end() && !broken->reference_alone.empty()) {
+    add(*broken, broken->reference_alone == "NaN" ? "nan" : "inf",
+        fmt::format("the first {} is the reference device's, at '{}' ({}), in {}",
+                    broken->reference_alone, broken->row.name, broken->row.kind,
+                    plural(broken->row.difference.non_finite, "element")));
+  } else if (broken != ops.end()) {
     add(*broken, broken->has_nan ? "nan" : "inf",
         non_finite_message(broken->row, broken->has_nan ? "NaN" : "inf"));
   }

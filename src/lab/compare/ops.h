@@ -3,6 +3,7 @@
 // The error along a program, and where it begins.
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "engine/rules/rules.h"
@@ -17,6 +18,8 @@ struct MeasuredOp {
   const mil::Op* op = nullptr;
   bool has_inf = false;  ///< On the device, whatever the reference has.
   bool has_nan = false;
+  /// "inf" or "NaN" if the two differ only where the reference has one, and the device a number.
+  std::string_view reference_alone;
 };
 
 struct Samplers {
