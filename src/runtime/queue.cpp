@@ -1,9 +1,14 @@
 #include "runtime/queue.h"
 
+#include <unistd.h>
+
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <utility>
+
+#include "base/fail.h"
 
 namespace milane::runtime {
 
@@ -13,6 +18,9 @@ struct Queue::Backlog {
   std::condition_variable has_room;
   std::deque<std::function<void()>> requests;  // The one that is running keeps its place.
   bool closed = false;
+  std::atomic<pid_t> process = 0;  // The one that has the thread, once it is started.
+
+  bool was_forked() const { return process != 0 && process != getpid(); }
 
   void serve() {
     std::unique_lock lock(mutex);
@@ -37,6 +45,11 @@ Queue::Queue() : backlog_(std::make_shared<Backlog>()) {}
 
 Queue::~Queue() {
   if (!thread_.joinable()) return;
+  if (backlog_->was_forked()) {
+    // The thread is the parent's, so it can be neither joined nor detached.
+    std::construct_at(&thread_);
+    return;
+  }
   {
     const std::lock_guard lock(backlog_->mutex);
     backlog_->closed = true;
@@ -50,8 +63,16 @@ Queue::~Queue() {
 }
 
 void Queue::submit(std::function<void()> request) {
+  if (backlog_->was_forked()) {
+    fail(
+        "this model's queue was started before fork(), which did not copy its thread; load the "
+        "model again in this process");
+  }
   std::unique_lock lock(backlog_->mutex);
-  if (!thread_.joinable()) thread_ = std::thread([backlog = backlog_] { backlog->serve(); });
+  if (!thread_.joinable()) {
+    thread_ = std::thread([backlog = backlog_] { backlog->serve(); });
+    backlog_->process = getpid();
+  }
   if (thread_.get_id() != std::this_thread::get_id()) {
     backlog_->has_room.wait(lock, [this] { return backlog_->requests.size() < kDepth; });
   }

@@ -1,5 +1,8 @@
 #include "runtime/queue.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <future>
@@ -55,6 +58,23 @@ TEST(Queues, TakeTheirFullDepthWithoutWaitingAndLetARequestSubmit) {
   gate.set_value();
   last.get_future().wait();
   EXPECT_EQ(count, 126);
+}
+
+TEST(Queues, RefuseARequestAndStillEndAfterAFork) {
+  auto queue = std::make_unique<Queue>();
+  std::promise<void> started;
+  queue->submit([&] { started.set_value(); });
+  started.get_future().wait();
+  const pid_t child = fork();
+  if (child == 0) {
+    const std::string error = error_of([&] { queue->submit([] {}); });
+    queue.reset();
+    _exit(error.find("fork()") == std::string::npos ? 1 : 0);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+  queue.reset();
 }
 
 }  // namespace
