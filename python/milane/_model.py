@@ -1,3 +1,5 @@
+import copy
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple, overload
@@ -8,7 +10,7 @@ from . import _core
 from ._buffer import Binding, Buffer, State, future_of
 from ._errors import InvalidError, PortTypeError
 from ._ports import as_inputs, as_output, by_name, require_port
-from ._program import Source, function_of, native_source, signature
+from ._program import Source, function_of, native_source, signature, spec_of
 from ._results import Placement
 from ._tensor import Array
 
@@ -54,6 +56,7 @@ class Model:
         device: "auto", "cpu", "sim:m1" to "sim:m6", "ane", or "ane:" and a driver's name.
         function_name: The function of a multifunction model.
         compute_units: coremltools' setting. One without the engine turns "auto" into "cpu".
+        optimization_hints: coremltools' setting, which has no effect here.
         threads: 0 for one a core.
         as_is: Hand the program to the engine without rewriting it.
         strict: Refuse a program that needs a CPU segment.
@@ -70,14 +73,18 @@ class Model:
         *,
         function_name: str | None = None,
         compute_units: Any = None,
+        optimization_hints: Mapping[str, Any] | None = None,
         threads: int = 0,
         as_is: bool = False,
         strict: bool = False,
         cache: bool = True,
         shapes: Mapping[str, Sequence[int]] | None = None,
     ) -> None:
-        units = compute_units or getattr(model, "compute_unit", None)
-        if device == "auto" and getattr(units, "name", None) in ("CPU_ONLY", "CPU_AND_GPU"):
+        if type(device).__name__ == "ComputeUnit":  # CompiledMLModel's second argument
+            device, compute_units = "auto", device
+        self.compute_unit = compute_units or getattr(model, "compute_unit", None)
+        units = getattr(self.compute_unit, "name", None)
+        if device == "auto" and units in ("CPU_ONLY", "CPU_AND_GPU"):
             device = "cpu"
         self.function_name = function_of(model, function_name)
         options = dict(
@@ -89,7 +96,11 @@ class Model:
             cache=cache,
             shapes=shapes,
         )
-        self._native = _core.Model.open(native_source(model), options)
+        source = native_source(model)
+        self._native = _core.Model.open(source, options)
+        # An MLModel may take its temporary package with it.
+        self._spec = getattr(model, "_spec", None)
+        self._source = os.path.abspath(source) if isinstance(source, str) else source
         self.inputs, self.outputs, self.states = map(by_name, self._native.ports())
 
     @property
@@ -105,6 +116,32 @@ class Model:
     @property
     def counters(self) -> Counters:
         return Counters(*self._native.counters())
+
+    def get_spec(self) -> Any:
+        """A copy of the model's protobuf, as `MLModel.get_spec` gives it. It needs coremltools."""
+        if self._spec is None:
+            self._spec = spec_of(self._source)
+        return copy.deepcopy(self._spec)
+
+    @property
+    def user_defined_metadata(self) -> dict[str, str]:
+        """From `get_spec`."""
+        return dict(self.get_spec().description.metadata.userDefined)
+
+    @property
+    def input_description(self) -> dict[str, str]:
+        """The description of each input by name, from `get_spec`."""
+        return {port.name: port.shortDescription for port in self._features().input}
+
+    @property
+    def output_description(self) -> dict[str, str]:
+        """The description of each output by name, from `get_spec`."""
+        return {port.name: port.shortDescription for port in self._features().output}
+
+    def _features(self) -> Any:
+        whole = self.get_spec().description
+        name = self.function_name or whole.defaultFunctionName
+        return next((each for each in whole.functions if each.name == name), whole)
 
     @overload
     def predict(self, data: Values, state: State | None = None) -> dict[str, Any]: ...

@@ -1,4 +1,7 @@
+import importlib
 import os
+import pathlib
+import tempfile
 from collections.abc import Mapping
 from typing import Any, Protocol, TypeAlias
 
@@ -89,6 +92,22 @@ def path_of(model: Any) -> str:
 
 def native_source(model: Source) -> _core.Program | str:
     return model._native if isinstance(model, Program) else path_of(model)
+
+
+def spec_of(source: _core.Program | str) -> Any:
+    """A model's protobuf. coremltools' own loader would rewrite a package's manifest."""
+    spec = importlib.import_module("coremltools.proto.Model_pb2").Model
+    pattern = "Data/com.apple.CoreML/*.mlmodel"
+    if isinstance(source, str):
+        path = pathlib.Path(source)
+        files = [path] if path.suffix == ".mlmodel" else list(path.glob(pattern))
+        if len(files) == 1:
+            return spec.FromString(files[0].read_bytes())
+        source = _core.Program.load(source, True)
+    with tempfile.TemporaryDirectory() as folder:
+        package = pathlib.Path(folder, "model.mlpackage")
+        source.save(str(package))
+        return spec.FromString(next(package.glob(pattern)).read_bytes())
 
 
 def function_of(model: Source, function_name: str | None) -> str | None:

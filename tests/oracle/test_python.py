@@ -81,6 +81,25 @@ def test_an_mlmodel_that_classifies_images():
     }
 
 
+def test_a_model_describes_itself_as_an_mlmodel_does(tmp_path):
+    import coremltools as ct
+
+    mlmodel = convert(lambda mb, x: mb.relu(x=x, name="y"), (2, 3))
+    mlmodel.input_description["x"] = "A matrix"
+    mlmodel.user_defined_metadata["classes"] = "cat,dog"
+    package = tmp_path / "relu.mlpackage"
+    mlmodel.save(str(package))
+    model = milane.Model(package, ct.ComputeUnit.CPU_ONLY, optimization_hints={})
+    assert model.device == "cpu"
+    for each in (model, milane.Model(mlmodel)):
+        assert each.get_spec() == mlmodel.get_spec()
+        assert each.input_description == {"x": "A matrix"}
+        assert list(each.output_description) == ["y"]
+        assert each.user_defined_metadata["classes"] == "cat,dog"
+    feature = milane.Model(milane.Program.load(package)).get_spec().description.input[0]
+    assert (feature.name, list(feature.type.multiArrayType.shape)) == ("x", [2, 3])
+
+
 def test_an_mlmodel_with_fp16_images():
     import coremltools as ct
     import torch
