@@ -49,6 +49,24 @@ TEST(Rules, EachWithACheckHasACase) {
   }
 }
 
+TEST(Rules, AreSatisfiedByTheFixThatTheyGive) {
+  for (const double shrink : {16.0, 8.0}) {
+    const auto expected = shrink == 16 ? std::nullopt : std::optional(Level::warning);
+    const auto sliced = [&](Sketch& b) { return b.slice(b.in({2, 8}) / shrink, 1, 4, 4) * shrink; };
+    EXPECT_EQ(verdict("slice-saturation", "m1", sliced), expected);
+    const auto product = [&](Sketch& b) {
+      const Var weight = b.int8_weight();
+      return b.matmul(b.in({2, weight.dim(0)}) * (1 / shrink), weight) * shrink;
+    };
+    EXPECT_EQ(verdict("int8-activation-ceiling", "m1", product), expected);
+    const auto rounded = [&](Sketch& b) {
+      const Var x = b.in({8});
+      return b.select(b.binary("less", b.unary("abs", x), 16384 / shrink), b.unary("round", x), x);
+    };
+    EXPECT_EQ(verdict("round-large", "m5", rounded), expected);
+  }
+}
+
 TEST(Rules, FollowTheChip) {
   const auto levels = [](std::string_view rule) {
     const auto make = std::ranges::find(rule_samples(), rule, &RuleSample::rule)->make;

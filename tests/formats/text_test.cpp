@@ -125,6 +125,10 @@ TEST(MilText, CollectsEveryFaultThatItCanStepOver) {
                            "tensor<fp32, [2]> y = relu(x = a);"),
               ElementsAre("literal-syntax", "literal-syntax", "redefinition", "literal-syntax",
                           "missing-param", "type-mismatch"));
+  EXPECT_THAT(rules_broken("(tensor<fp16, [1]> a, tensor<fp16, [1]> b) = "
+                           "split(x = x, num_splits = int32(2), axis = int32(0));"
+                           "tensor<fp16, [2]> y = add(x = x, y = b);"),
+              ElementsAre("literal-syntax"));
   const Model model(Program::parse(program_of("tensor<fp16, [2]> y = mul(x = x, y = 0.5);")),
                     {.device = "cpu"});
   EXPECT_EQ(model.predict({{"x", halves({2}, {2, 6})}}).at("y"), halves({2}, {1, 3}));

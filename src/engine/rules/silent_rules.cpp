@@ -21,6 +21,36 @@ std::string reach(const Range& range, double extreme) {
   return std::isinf(extreme) ? "" : fmt::format("; this one is bounded by {:.5g}", extreme);
 }
 
+/// The value of a constant of one element.
+std::optional<double> lone_number(const mil::Value& value) {
+  const Tensor* data = value.data();
+  return data != nullptr && data->size() == 1 ? std::optional(data->at(0)) : std::nullopt;
+}
+
+/// Whether `value` is at most a sixteenth of an fp16 tensor. The ranges miss that it is then under
+/// the ceiling, since they take an input to be unbounded.
+bool is_scaled_under_ceiling(const mil::Value& value) {
+  const mil::Op* op = made_by(before_views(value), "mul real_div");
+  if (op == nullptr || op->result().dtype() != DType::fp16) return false;
+  if (op->kind == "real_div") return std::abs(lone_number(op->input("y")).value_or(1)) >= 16;
+  return either_order(*op, [](const mil::Value&, const mil::Value& scale) {
+    return std::abs(lone_number(scale).value_or(1)) <= 1.0 / 16;
+  });
+}
+
+/// Whether a `round` of x is read only as select(abs(x) < limit, round(x), ...).
+bool is_kept_only_below(const mil::Op& rounding, double limit, Survey& survey) {
+  if (survey.function() == nullptr) return false;
+  const mil::Op* select = survey.uses().only_user(rounding.result());
+  if (select == nullptr || select->kind != "select" || select->find("b") == &rounding.result()) {
+    return false;
+  }
+  const mil::Op* less = made_by(select->input("cond"), "less");
+  const mil::Op* magnitude = less != nullptr ? made_by(less->input("x"), "abs") : nullptr;
+  return magnitude != nullptr && magnitude->find("x") == rounding.find("x") &&
+         lone_number(less->input("y")).value_or(INFINITY) <= limit;
+}
+
 void check_attention_mask(const mil::Op& op, Survey& survey) {
   if (op.find("attn_mask") != nullptr)
     survey.report(Level::error, "the engine ignores `attn_mask`, and attends to every position");
@@ -40,7 +70,7 @@ void check_scale_after_rounding(const mil::Op& op, Survey& survey) {
 
 void check_large_round(const mil::Op& op, Survey& survey) {
   const Range x = survey.range(op.input("x"));
-  if (x.magnitude() < 1024) return;
+  if (x.magnitude() < 1024 || is_kept_only_below(op, 1024, survey)) return;
   survey.report_where_seen(
       survey.chip().generation >= 5, Level::warning,
       "on M5 round is off by one for an input from 1024" + reach(x, x.magnitude()));
@@ -77,6 +107,7 @@ void check_log_of_softmax(const mil::Op& op, Survey& survey) {
 void check_slice_offset(const mil::Op& op, Survey& survey) {
   const Chip& chip = survey.chip();
   if (chip.generation > 3 || !is_float(op.input("x").dtype())) return;
+  if (is_scaled_under_ceiling(op.input("x"))) return;
   std::optional<Range> widest;
   for (const mil::Value* part : op.results) {
     if (!has_width_offset(*part)) continue;
@@ -111,8 +142,9 @@ void check_int8_activations(const mil::Op& op, Survey& survey) {
     return made_by(before_views(value), "constexpr_affine_dequantize") != nullptr;
   };
   if (is_int8(first) == is_int8(second)) return;
-  const Range x = survey.range(is_int8(first) ? second : first);
-  if (x.magnitude() <= kFixedPointCeiling) return;
+  const mil::Value& activation = is_int8(first) ? second : first;
+  const Range x = survey.range(activation);
+  if (x.magnitude() <= kFixedPointCeiling || is_scaled_under_ceiling(activation)) return;
   const std::string message =
       "on M1, M2 and M5 a matmul with int8 weights turns an activation above 4094 into inf" +
       reach(x, x.magnitude());

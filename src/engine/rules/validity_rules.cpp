@@ -47,7 +47,7 @@ std::vector<Rule> validity_rules() {
        .remedy = Remedy::rewrite,
        .chips = "all",
        .condition = "A value without its type, as in `keep_dims = true`, or tensor elements that "
-                    "repeat it, as in `[fp16(2.0)]`",
+                    "repeat it, as in `[fp16(2.0)]`. Also an op's results in parentheses",
        .fix = "write `bool(true)`, and bare elements nested to the tensor's rank",
        .coreml_fix = "compile the package again, and do not edit its MIL",
        .sources = "github.com/joshuaswarren/mil-hwx-compiler"},

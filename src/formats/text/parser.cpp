@@ -124,8 +124,13 @@ class Parser {
   void statement(Assembler& assembler) {
     Statement statement;
     // Only an op with no results, such as `write_state`, does not begin with a type.
-    if (lexer_.peek().kind != Token::Kind::name) lexer_.unexpected("a statement or '}'");
-    if (!lexer_.peek_second().is("(")) {
+    const Token start = lexer_.peek();
+    if (start.is("(")) {
+      lexer_.list("(", ")", [&] { statement.results.push_back(declaration()); });
+      lexer_.expect("=");
+    } else if (start.kind != Token::Kind::name) {
+      lexer_.unexpected("a statement or '}'");
+    } else if (!lexer_.peek_second().is("(")) {
       do statement.results.push_back(declaration());
       while (lexer_.accept(","));
       lexer_.expect("=");
@@ -136,6 +141,10 @@ class Parser {
     op.kind = kind.text;
     op.location = lexer_.locate(kind);
     findings_.op = statement.results.empty() ? op.kind : statement.results[0].name;
+    if (start.is("(")) {
+      findings_.add(kLiteralSyntax, lexer_.locate(start), "these results are in parentheses",
+                    "list them with commas alone");
+    }
     const mil::Type hint = statement.results.empty() ? mil::Type() : statement.results[0].type;
 
     assignments("(", ")", [&](const Token& key) {
