@@ -48,14 +48,15 @@ TEST(CpuConvolution, MatchesWhereTransposedWindowsOverlap) {
     const Shape filter =
         prefixed(in, t.random.integer(1, 5), random_list(t, axes, 1, 8 - 2 * axes));
     const Var x = t.input(prefixed(1 + i % 2, in, random_list(t, axes, 3, 4)));
-    const Var y = t.b.op("conv_transpose", {{"x", x},
-                                            {"weight", t.weight(filter)},
-                                            {"bias", t.weight({groups * filter[1]})},
-                                            {"groups", groups},
-                                            {"strides", random_list(t, axes, 2, 4)},
-                                            {"dilations", random_list(t, axes, 1, 2)},
-                                            {"pad_type", "custom"},
-                                            {"pad", random_list(t, 2 * axes, 0, 2)}});
+    const Var y =
+        t.b.op("conv_transpose", {{"x", x},
+                                  {"weight", i % 5 == 0 ? t.input(filter) : t.weight(filter)},
+                                  {"bias", t.weight({groups * filter[1]})},
+                                  {"groups", groups},
+                                  {"strides", random_list(t, axes, 2, 4)},
+                                  {"dilations", random_list(t, axes, 1, 2)},
+                                  {"pad_type", "custom"},
+                                  {"pad", random_list(t, 2 * axes, 0, 2)}});
     t.output(i % 4 == 0 ? t.b.unary("tanh", y * 0.5 + t.input(y.shape())) : y);
   }
   const Tensor codes = t.random.normal(DType::fp32, {8, 6, 4}, 20).to(DType::int8);
