@@ -11,12 +11,11 @@ int run_model(const Arguments& arguments) {
                            .threads = static_cast<int>(arguments.integer("--threads", 0, 0, 1024)),
                            .as_is = arguments.has("--as-is"),
                            .strict = arguments.has("--strict")};
-  const RunOptions options{
-      .model = model,
-      .inputs = arguments.all("--input"),
-      .output = arguments.text("--output"),
-      .trace = arguments.text("--trace"),
-      .repeat = static_cast<int>(arguments.integer("--repeat", 1, 1))};
+  const RunOptions options{.model = model,
+                           .inputs = arguments.all("--input"),
+                           .output = arguments.text("--output"),
+                           .trace = arguments.text("--trace"),
+                           .repeat = static_cast<int>(arguments.integer("--repeat", 1, 1))};
   const RunResult result = run(arguments.text("MODEL"), options);
   for (const Diagnostic& warning : result.warnings) report(warning.text());
   print_result(arguments, result);
