@@ -1,5 +1,4 @@
-// Resizing on a regular grid, one axis at a time. Positions are in pixels, with 0 at the centre of
-// the first.
+// Resizing on a regular grid, one axis at a time.
 
 #include <algorithm>
 #include <array>
@@ -11,42 +10,10 @@
 #include "base/shape.h"
 #include "kernels/reference/families.h"
 #include "kernels/reference/strided.h"
+#include "kernels/regridding.h"
 
 namespace milane::kernels {
 namespace {
-
-using SampleGrid = std::vector<double>;
-
-// Where `count` samples fall in a region whose last pixel is `span` past its first.
-SampleGrid sampling_grid(std::string_view mode, double span, std::int64_t count) {
-  const auto samples = static_cast<double>(count);
-  double spacing = (span + 1) / samples;
-  double start = 0;
-  if (mode == "UNALIGN_CORNERS") {
-    start = (spacing - 1) / 2;
-  } else if (mode == "OFFSET_CORNERS") {
-    spacing = std::max(1.0, span) / samples;
-    start = spacing / 2;
-  } else if (mode != "DEFAULT") {
-    spacing = span / std::max(1.0, samples - 1);
-    start = mode == "ALIGN_CORNERS" && count == 1 ? span / 2 : 0;
-  }
-  SampleGrid grid(count);
-  for (std::int64_t i = 0; i < count; ++i) {
-    grid[i] = std::min(std::max(start + static_cast<double>(i) * spacing, 0.0), span);
-  }
-  return grid;
-}
-
-// The pixel that each sample starts in, for a `phase` of 0, or has its centre in, for 0.5.
-SampleGrid covering_pixels(std::int64_t length, std::int64_t count, double phase) {
-  SampleGrid grid(count);
-  for (std::int64_t i = 0; i < count; ++i) {
-    const double scaled = (static_cast<double>(i) + phase) * static_cast<double>(length);
-    grid[i] = std::floor(scaled / static_cast<double>(count));
-  }
-  return grid;
-}
 
 // Linear interpolation of an fp32 tensor at positions that lie on the axis.
 Tensor interpolate_axis(const Tensor& x, int axis, const SampleGrid& grid) {
@@ -71,46 +38,13 @@ Tensor interpolate_axis(const Tensor& x, int axis, const SampleGrid& grid) {
   return y;
 }
 
-// `grid` gives the positions on each of the last `axes` axes.
-Results resize_axes(const Call& call, std::int64_t axes,
-                    FunctionRef<SampleGrid(std::int64_t length, std::int64_t count)> grid) {
+Results resize_kernel(const Call& call) {
   if (element_count(call.shape()) == 0) return {Tensor(call.dtype(), call.shape())};
   Tensor y = call.floats("x");
-  for (int axis = y.rank() - static_cast<int>(axes); axis < y.rank(); ++axis) {
-    y = interpolate_axis(y, axis, grid(y.dim(axis), call.shape()[axis]));
-  }
+  const std::vector<SampleGrid> grids = resizing_grids(call.op, y.shape(), call.shape());
+  int axis = y.rank() - static_cast<int>(grids.size());
+  for (const SampleGrid& grid : grids) y = interpolate_axis(y, axis++, grid);
   return {y};
-}
-
-Results resize_linearly(const Call& call, std::int64_t axes, std::string_view mode) {
-  return resize_axes(call, axes, [&](std::int64_t length, std::int64_t count) {
-    return sampling_grid(mode, static_cast<double>(length - 1), count);
-  });
-}
-
-Results resize_by_pixels(const Call& call, std::int64_t axes, double phase) {
-  return resize_axes(call, axes, [&](std::int64_t length, std::int64_t count) {
-    return covering_pixels(length, count, phase);
-  });
-}
-
-Results upsample_bilinear_kernel(const Call& call) {
-  if (call.op.flag("align_corners")) return resize_linearly(call, 2, "STRICT_ALIGN_CORNERS");
-  const bool centred = !call.has("half_pixel_centers") || call.op.flag("half_pixel_centers");
-  return resize_linearly(call, 2, centred ? "UNALIGN_CORNERS" : "DEFAULT");
-}
-
-Results resize_kernel(const Call& call) {
-  const std::int64_t axes = call.op.integer("resized_dims");
-  const std::string& mode = call.op.text("sampling_mode");
-  if (call.op.text("interpolation_mode") == "LINEAR") return resize_linearly(call, axes, mode);
-  // By default this is `resize_nearest_neighbor`, which it replaces.
-  if (mode == "DEFAULT") return resize_by_pixels(call, axes, 0.5);
-  return resize_axes(call, axes, [&](std::int64_t length, std::int64_t count) {
-    SampleGrid grid = sampling_grid(mode, static_cast<double>(length - 1), count);
-    for (double& position : grid) position = std::round(position);
-    return grid;
-  });
 }
 
 // The samples of a box along the image's height (0) or width (1). A box may run backwards.
@@ -198,15 +132,7 @@ Results crop_resize_kernel(const Call& call) {
 }  // namespace
 
 void add_image_resizing(KernelTable& table) {
-  table.add("upsample_nearest_neighbor",
-            [](const Call& call) { return resize_by_pixels(call, 2, 0); });
-  table.add("resize_nearest_neighbor",
-            [](const Call& call) { return resize_by_pixels(call, 2, 0.5); });
-  table.add("upsample_bilinear", upsample_bilinear_kernel);
-  table.add("resize_bilinear", [](const Call& call) {
-    return resize_linearly(call, 2, call.op.text("sampling_mode"));
-  });
-  table.add("resize", resize_kernel);
+  for (const std::string_view kind : kResizings) table.add(kind, resize_kernel);
   table.add("crop_resize", crop_resize_kernel);
 }
 

@@ -4,6 +4,7 @@
 #include "base/shape.h"
 #include "kernels/reference/families.h"
 #include "kernels/reference/strided.h"
+#include "kernels/regridding.h"
 #include "mil/slicing.h"
 
 namespace milane::kernels {
@@ -20,32 +21,9 @@ Results transpose_kernel(const Call& call) {
   return shuffle_axes(call, call.tensor("x").shape(), mil::permutation(call.op));
 }
 
-// Channels are ordered (row in block, column in block, channel), as in TensorFlow.
-Results depth_to_space_kernel(const Call& call) {
-  const Shape& x = call.tensor("x").shape();
-  const std::int64_t block = call.op.integer("block_size");
-  return shuffle_axes(call, {x[0], block, block, call.shape()[1], x[2], x[3]}, {0, 3, 4, 1, 5, 2});
-}
-
-Results space_to_depth_kernel(const Call& call) {
-  const Shape& y = call.shape();
-  const std::int64_t block = call.op.integer("block_size");
-  return shuffle_axes(call, {y[0], call.tensor("x").dim(1), y[2], block, y[3], block},
-                      {0, 3, 5, 1, 2, 4});
-}
-
-// Channels are ordered (channel, row in block, column in block), as in PyTorch.
-Results pixel_shuffle_kernel(const Call& call) {
-  const Shape& x = call.tensor("x").shape();
-  const std::int64_t block = call.op.integer("upscale_factor");
-  return shuffle_axes(call, {x[0], call.shape()[1], block, block, x[2], x[3]}, {0, 1, 4, 2, 5, 3});
-}
-
-Results pixel_unshuffle_kernel(const Call& call) {
-  const Shape& y = call.shape();
-  const std::int64_t block = call.op.integer("downscale_factor");
-  return shuffle_axes(call, {y[0], call.tensor("x").dim(1), y[2], block, y[3], block},
-                      {0, 1, 3, 5, 2, 4});
+Results block_shuffle_kernel(const Call& call) {
+  const Shuffle shuffle = *block_shuffle(call.op, call.tensor("x").shape(), call.shape());
+  return shuffle_axes(call, shuffle.split, shuffle.permutation);
 }
 
 // Where `images` lie in `framed`, given [top, bottom, left, right] margins.
@@ -141,10 +119,10 @@ void add_tensor_transformations(KernelTable& table) {
   table.add("reverse", reverse_kernel);
   table.add("reverse_sequence", reverse_sequence_kernel);
   table.add("sliding_windows", sliding_windows_kernel);
-  table.add("depth_to_space", depth_to_space_kernel);
-  table.add("space_to_depth", space_to_depth_kernel);
-  table.add("pixel_shuffle", pixel_shuffle_kernel);
-  table.add("pixel_unshuffle", pixel_unshuffle_kernel);
+  for (const char* kind :
+       {"depth_to_space", "space_to_depth", "pixel_shuffle", "pixel_unshuffle"}) {
+    table.add(kind, block_shuffle_kernel);
+  }
   table.add("space_to_batch", space_to_batch_kernel);
   table.add("batch_to_space", batch_to_space_kernel);
 }

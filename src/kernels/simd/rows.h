@@ -1,6 +1,6 @@
 #pragma once
 
-// Reductions and normalizations of contiguous fp32 rows. An output may be its input.
+// Reductions, blends and normalizations of contiguous fp32 rows. An output may be its input.
 
 #include <cstdint>
 
@@ -18,6 +18,9 @@ void reduce_columns(Reduction reduction, const float* values, std::int64_t rows,
 float exponentiate(const float* values, float largest, float* out, std::int64_t count);
 
 void softmax_row(const float* values, float* out, std::int64_t count);
+
+/// out = low * (1 - weight) + high * weight.
+void blend_rows(const float* low, const float* high, float weight, float* out, std::int64_t count);
 
 /// Layer norm, or RMS norm if not `centered`. `gamma` and `beta` may be null.
 struct Normalization {

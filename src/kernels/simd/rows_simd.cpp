@@ -137,6 +137,14 @@ void rows_softmax(const float* values, float* out, std::int64_t count) {
   transform(out, count, [&](Vector x) HWY_ATTR { return x * scale; }, out);
 }
 
+void rows_blend(const float* low, const float* high, float weight, float* out, std::int64_t count) {
+  const Vector of_low = splat(1 - weight);
+  const Vector of_high = splat(weight);
+  const auto blend = [=](Vector a, Vector b)
+                         HWY_ATTR { return hn::MulAdd(b, of_high, a * of_low); };
+  transform(out, count, blend, low, high);
+}
+
 void rows_normalize(const Normalization& how, const float* values, float* out, std::int64_t count) {
   const auto length = static_cast<float>(count);
   const float mean = how.centered ? reduce_whole<Reduction::sum>(values, count) / length : 0;
@@ -169,6 +177,7 @@ HWY_EXPORT(rows_reduce);
 HWY_EXPORT(rows_reduce_columns);
 HWY_EXPORT(rows_exponentiate);
 HWY_EXPORT(rows_softmax);
+HWY_EXPORT(rows_blend);
 HWY_EXPORT(rows_normalize);
 
 float reduce_row(Reduction reduction, const float* values, std::int64_t count) {
@@ -186,6 +195,10 @@ float exponentiate(const float* values, float largest, float* out, std::int64_t 
 
 void softmax_row(const float* values, float* out, std::int64_t count) {
   HWY_DYNAMIC_DISPATCH(rows_softmax)(values, out, count);
+}
+
+void blend_rows(const float* low, const float* high, float weight, float* out, std::int64_t count) {
+  HWY_DYNAMIC_DISPATCH(rows_blend)(low, high, weight, out, count);
 }
 
 void normalize_row(const Normalization& how, const float* values, float* out, std::int64_t count) {

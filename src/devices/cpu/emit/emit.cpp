@@ -66,8 +66,8 @@ void emit_reference(Planner& planner, const mil::Op& op) {
 void emit_single(Planner& planner, const mil::Op& op) {
   if (emit_state_access(planner, op)) return;
   if (!touches_empty(op)) {
-    for (const auto tuned : {emit_view, emit_assembly, emit_indexing, emit_einsum, emit_pool,
-                             emit_reduction, emit_normalization, emit_lstm}) {
+    for (const auto tuned : {emit_view, emit_assembly, emit_indexing, emit_regridding, emit_einsum,
+                             emit_pool, emit_reduction, emit_normalization, emit_lstm}) {
       if (tuned(planner, op)) return;
     }
   }

@@ -18,6 +18,7 @@ void emit_rms_norm(Planner& planner, const Group& group, const RmsNorm& norm);
 bool emit_view(Planner& planner, const mil::Op& op);
 bool emit_assembly(Planner& planner, const mil::Op& op);
 bool emit_indexing(Planner& planner, const mil::Op& op);
+bool emit_regridding(Planner& planner, const mil::Op& op);
 bool emit_einsum(Planner& planner, const mil::Op& op);
 bool emit_pool(Planner& planner, const mil::Op& op);
 bool emit_reduction(Planner& planner, const mil::Op& op);
