@@ -49,7 +49,7 @@ template <typename Handle, typename Make>
 milane_status make_handle(Handle** handle, const Make& make) noexcept {
   return guarded([&] {
     required(handle, "the result") = nullptr;
-    *handle = new Handle{make()};
+    *handle = new Handle{make()};  // NOLINT(bugprone-unhandled-exception-at-new): `guarded` does
   });
 }
 

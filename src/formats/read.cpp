@@ -77,8 +77,7 @@ Reading read_model(const fs::path& path, const LoadOptions& options) {
     return read_protobuf(as_text(contents.bytes()), file.path.string(), std::move(weights));
   std::optional<Description> description;
   if (file.kind == ModelFile::Kind::compiled) description = read_compiled_description(folder);
-  return read_source({file.path.string(), read_text(file.path)}, std::move(weights),
-                     std::move(description));
+  return read_source({file.path.string(), read_text(file.path)}, std::move(weights), description);
 }
 
 Reading read_mil_text(SourceFile source, const WeightFiles& weights, const LoadOptions& options) {

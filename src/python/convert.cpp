@@ -198,7 +198,7 @@ Keywords& Keywords::read(const char* name, NamedTensors& field) {
 }
 
 void Keywords::end() const {
-  if (left_.size() == 0) return;
+  if (left_.empty()) return;
   nb::raise_type_error("there is no option %s", nb::repr((*left_.begin()).first).c_str());
 }
 

@@ -35,7 +35,8 @@ class RunCursor {
     for (std::size_t i = 0; i < count_; ++i, elements = 1) {
       Axis& axis = axes_[i];
       offset_ += elements * axis.stride;
-      if ((axis.index += elements) < axis.length) return;
+      axis.index += elements;
+      if (axis.index < axis.length) return;
       offset_ -= axis.length * axis.stride;
       axis.index = 0;
     }

@@ -1,6 +1,7 @@
 #include "transforms/simplify.h"
 
 #include <algorithm>
+#include <functional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -176,8 +177,7 @@ mil::FunctionPtr simplify(mil::FunctionPtr function) {
   std::vector<std::size_t> hashes;
   for (const Op* op : function->body.ops) {
     if (may_vanish(*op)) return simplify(*function);
-    const auto itself = [](const Value& value) -> const Value& { return value; };
-    hashes.push_back(std::hash<std::string>()(key_of(*op, itself)));
+    hashes.push_back(std::hash<std::string>()(key_of(*op, std::identity())));
   }
   std::ranges::sort(hashes);
   if (std::ranges::adjacent_find(hashes) == hashes.end()) return function;

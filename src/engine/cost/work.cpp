@@ -158,7 +158,8 @@ class Scheduler {
       task.element_passes = elements_in(x.shape()) + elements_in(op.result().shape());
     } else if (op.kind == "conv" && y.type.is_static()) {
       // It makes four channels at a time, which a depthwise convolution cannot use.
-      const double channels = std::max<double>(y.dim(0) / op.integer("groups"), 1);
+      const std::int64_t of_group = y.dim(0) / op.integer("groups");
+      const double channels = std::max(static_cast<double>(of_group), 1.0);
       task.product_flops *= std::ceil(channels / 4) * 4 / channels;
       const Tensor* strides = op.constant("strides");
       task.is_conv3 = y.rank() == 4 && y.dim(2) == 3 && y.dim(3) == 3 &&

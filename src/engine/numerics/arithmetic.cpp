@@ -29,7 +29,7 @@ std::optional<Tensor> as_bias(const mil::Op& product, const mil::Value& addend) 
   }
   const int axis = is_convolution(product) ? 1 - product.result().rank() : -1;
   const std::int64_t channels = product.result().dim(axis);
-  const Tensor values = as_halves(*addend.data());
+  Tensor values = as_halves(*addend.data());
   if (values.size() == 1) return Tensor::full(DType::fp16, {channels}, values.at(0));
   if (values.size() != channels || addend.rank() < -axis || addend.dim(axis) != channels) {
     return std::nullopt;

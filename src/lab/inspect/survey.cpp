@@ -12,7 +12,9 @@ bool is_list_of(const Json& value, Json::value_t type) {
   return value.is_array() && !value.empty() && value[0].type() == type;
 }
 bool is_records(const Json& value) { return is_list_of(value, Json::value_t::object); }
-bool is_blank(const Json& value) { return value.empty() || value == ""; }
+bool is_blank(const Json& value) {
+  return value.is_string() ? value.get_ref<const std::string&>().empty() : value.empty();
+}
 
 std::string label_of(std::string key) {
   std::replace(key.begin(), key.end(), '_', ' ');

@@ -190,7 +190,7 @@ static bool intercept(Id self, void* selector, void* a, void* b, void* c, void* 
   const double end = now_us();
   begin_line(line, "end");
   add(line, ",\"start\":%.0f,\"us\":%.0f,\"ok\":%s", start, end, succeeded ? "true" : "false");
-  Id* error = arguments[strlen(hook->arguments) - 2];
+  Id* error = (Id*)arguments[strlen(hook->arguments) - 2];
   if (!succeeded && error != NULL)
     add_text(line, "error", ask(ask(*error, "localizedDescription"), "UTF8String"));
   end_line(line);
@@ -244,7 +244,9 @@ __attribute__((constructor)) static void attach(void) {
   const char* log = getenv("MILANE_TRACE_LOG");
   const char* path = getenv("MILANE_TRACE_FRAMEWORK");
   static Line line;
-  if (log == NULL || path == NULL || (log_path = strdup(log)) == NULL) return;
+  if (log == NULL || path == NULL) return;
+  log_path = strdup(log);
+  if (log_path == NULL) return;
   void* framework = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   const bool is_open = framework != NULL && find_runtime(framework);
   begin_line(&line, is_open ? "attached" : "failed");

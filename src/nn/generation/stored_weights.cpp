@@ -87,7 +87,8 @@ Var StoredWeights::classify(Builder& b, Var x, std::int64_t first, std::int64_t 
   const Tensor tile = rows_of(checkpoint_.tensors.at(whole), first, count);
   if (quantization_ == Quantization::none) return b.linear(x, constant(b, name, tile, x.dtype()));
   // No later layer averages the classifier's errors out, so it never gets fewer than eight bits.
-  const Var weight = quantized(b, name, [&] { return tile; }, Quantization::int8, x.dtype());
+  const Var weight =
+      quantized(b, name, [&] { return Tensor(tile); }, Quantization::int8, x.dtype());
   release_pages(tile);
   return b.linear(x, weight);
 }

@@ -87,7 +87,7 @@ class Renderer {
   }
   const Value& spend_on(const Value& value) {
     spend(value.weight());
-    return value;
+    return value;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
 
   /// An error ends the rendering, so the depth need not be restored for one.

@@ -128,7 +128,7 @@ View int32s(Planner& planner, const mil::Value& value) {
 /// op's other operands, which are moved out of the way if they lie there.
 View writable(Planner& planner, const mil::Value& x, const mil::Value& result,
               std::initializer_list<View*> others) {
-  const View old = planner.view(x);
+  View old = planner.view(x);
   const std::optional<View> state = planner.state_awaiting(result);
   if (state && state->same_elements(old)) {
     planner.vacate(old.storage);

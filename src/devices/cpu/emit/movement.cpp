@@ -150,8 +150,9 @@ bool emit_view(Planner& planner, const mil::Op& op) {
     return true;
   }
   std::optional<View> view = single_view(planner, op);
-  if (view) planner.define(op.result(), *std::move(view));
-  return view.has_value();
+  if (!view) return false;
+  planner.define(op.result(), *std::move(view));
+  return true;
 }
 
 bool emit_assembly(Planner& planner, const mil::Op& op) {

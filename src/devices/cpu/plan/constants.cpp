@@ -50,10 +50,9 @@ Tensor Constants::tensor(const mil::Value& value) const {
 
 const mil::Value& Constants::before_widening(const mil::Value& value) {
   const mil::Op* op = value.producer;
-  if (op == nullptr || value.dtype() != DType::fp32) return value;
-  if (op->kind == "constexpr_cast") return op->input("source_val");
-  if (op->kind != "cast") return value;
-  const mil::Value& x = op->input("x");
+  const bool is_wide = op != nullptr && value.dtype() == DType::fp32;
+  if (is_wide && op->kind == "constexpr_cast") return op->input("source_val");
+  const mil::Value& x = is_wide && op->kind == "cast" ? op->input("x") : value;
   return x.dtype() == DType::fp16 || x.dtype() == DType::bf16 ? x : value;
 }
 
