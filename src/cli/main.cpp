@@ -13,6 +13,10 @@
 #include "devices/ane/helper.h"
 #include "milane/apple.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace milane::cli {
 namespace {
 
@@ -70,6 +74,10 @@ int main(int argc, char** argv) {
   // A closed pipe or a file-size limit is then an error with a message, not a silent death.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+#ifdef __GLIBC__
+  // Each pass frees a whole function. Fast bins put off merging its pieces until they are cold.
+  mallopt(M_MXFAST, 0);
+#endif
   const int status = milane::cli::run_command_line(argc, argv);
   if (milane::apple::has_used_stand_ins()) {
     milane::cli::report(

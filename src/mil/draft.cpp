@@ -75,14 +75,14 @@ void drop_dead_ops(Block& block, std::size_t value_count) {
 // has replaced.
 void drop_unreached(Function& function, Function& dropped) {
   std::vector<bool> reached(function.values.size());
-  std::unordered_set<const Op*> kept;
+  std::unordered_set<const Op*> kept_without_results;
   const auto reach = [&](std::span<const Value* const> values) {
     for (const Value* value : values) reached[value->id] = true;
   };
   reach(function.body.inputs);
   reach(function.body.outputs);
   for_each_op(function.body, [&](const Op& op) {
-    kept.insert(&op);
+    if (op.results.empty()) kept_without_results.insert(&op);
     reach(op.results);
     for (const Argument& argument : op.arguments) reach(argument.values);
     for (const Block& block : op.blocks) {
@@ -91,7 +91,9 @@ void drop_unreached(Function& function, Function& dropped) {
     }
   });
   for (auto& op : function.ops) {
-    if (!kept.contains(op.get())) dropped.ops.push_back(std::move(op));
+    const bool kept =
+        op->results.empty() ? kept_without_results.contains(op.get()) : reached[op->result().id];
+    if (!kept) dropped.ops.push_back(std::move(op));
   }
   for (auto& value : function.values) {
     if (!reached[value->id]) dropped.values.push_back(std::move(value));
@@ -121,17 +123,17 @@ Location Draft::locate(const CallSite& site) {
 
 std::string Draft::free_name(std::string_view wanted) {
   std::string name(wanted);
-  if (!names_.contains(name)) return name;
+  if (names_.find(name) == nullptr) return name;
   int& suffix = next_suffix_[name];
   while (true) {
     name = fmt::format("{}_{}", wanted, ++suffix);
-    if (!names_.contains(name)) return name;
+    if (names_.find(name) == nullptr) return name;
   }
 }
 
 Value& Draft::define(std::string_view name, Type type) {
   Value& value = function().add_value({name.empty() ? "" : free_name(name), std::move(type)});
-  if (!name.empty()) names_.emplace(value.name, &value);
+  if (!name.empty()) names_.add(value);
   return value;
 }
 
@@ -147,14 +149,12 @@ Var Draft::parameter(const std::string& name, Type type) {
       std::ranges::any_of(type.shape, [](auto n) { return n < kUnknown; })) {
     fail("'{}' cannot have the shape {}", name, to_string(type.shape));
   }
-  if (const auto taken = names_.find(name); taken != names_.end() && open_blocks_.size() == 1) {
+  if (Value* other = names_.find(name); other != nullptr && open_blocks_.size() == 1) {
     // A port's name is its identity, so whatever else has it gives way.
-    Value& other = *taken->second;
-    if (std::ranges::count(open_blocks_[0].inputs, &other) > 0)
+    if (std::ranges::count(open_blocks_[0].inputs, other) > 0)
       fail("two inputs are called '{}'", name);
-    other.name = free_name(name);
-    names_.erase(taken);
-    names_.emplace(other.name, &other);
+    other->name = free_name(name);
+    names_.add(*other);
   }
   const Value& value = define(name, std::move(type));
   open_blocks_.back().inputs.push_back(&value);
@@ -176,6 +176,7 @@ Op Draft::make_op(std::string_view kind, const Operands& operands, Location loca
   Op op{.kind = std::string(kind),
         .definition = OpTable::instance().find(kind, function().opset),
         .location = std::move(location)};
+  op.arguments.reserve(operands.size());
   for (const auto& [name, operand] : operands) {
     std::vector<const Value*> values;
     if (const auto* var = std::get_if<Var>(&operand.content)) {
@@ -238,8 +239,7 @@ const Value& Draft::name_output(const std::string& name, Var var) {
     return is_input || std::ranges::count(body.outputs, &value) > 0;
   };
   if (own(var).name == name) return var.value();
-  const auto taken = names_.find(name);
-  Value* other = taken != names_.end() ? taken->second : nullptr;
+  Value* other = names_.find(name);
   if (other != nullptr && is_port(*other)) fail("two ports are called '{}'", name);
   if (is_port(var.value())) {
     var = append(make_op("identity", {{"x", var}}, function_->location))[0];
@@ -247,11 +247,10 @@ const Value& Draft::name_output(const std::string& name, Var var) {
   Value& value = *function_->values[var.value().id];
   if (other != nullptr) {
     other->name = free_name(name);
-    names_[other->name] = other;
+    names_.add(*other);
   }
-  names_.erase(value.name);
   value.name = name;
-  names_[name] = &value;
+  names_.add(value);
   return value;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "mil/ir.h"
+#include "mil/name_table.h"
 
 namespace milane::mil {
 
@@ -58,7 +59,7 @@ class Draft {
   Function dropped_;  // Dead values, which a `Var` may still point to.
   bool finished_ = false;
   std::vector<Block> open_blocks_;
-  std::unordered_map<std::string, Value*> names_;
+  NameTable names_;
   std::unordered_map<std::string, int> next_suffix_;
   std::unordered_map<const char*, std::shared_ptr<const SourceFile>> call_site_files_;
 };

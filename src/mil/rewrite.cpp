@@ -48,6 +48,7 @@ void Rewriter::copy_inputs() {
 
 Op Rewriter::carry(const Op& op, const Operands& changes, RewriteRule rule) {
   Operands operands = changes;
+  operands.reserve(changes.size() + op.arguments.size());
   for (const Argument& argument : op.arguments) {
     if (std::ranges::count(changes, argument.name, &Operands::value_type::first) > 0) continue;
     if (argument.values.size() == 1) {
