@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "engine/lowering/passes.h"
 #include "engine/lowering/rewrites/forms.h"
+#include "engine/rules/match.h"
 #include "mil/definition.h"
 #include "transforms/fold.h"
 #include "transforms/simplify.h"
@@ -42,8 +43,7 @@ bool has_oversized_scalar(const Op& op) {
     return false;
   }
   return std::ranges::any_of(op.arguments, [](const mil::Argument& argument) {
-    const Tensor* data = argument.values[0]->data();
-    const double magnitude = data != nullptr && data->size() == 1 ? std::abs(data->at(0)) : 0;
+    const double magnitude = std::abs(lone_number(*argument.values[0]).value_or(0));
     return magnitude > kHalfMax && magnitude < 1e9;
   });
 }
@@ -146,7 +146,7 @@ class Narrower {
     constexpr double kLeastHalf = 0x1p-24;
     const bool guards =
         op.kind == "add" || op.kind == "maximum" || op.kind == "clip" || op.find("epsilon") == &old;
-    const double value = old.data() != nullptr && old.data()->size() == 1 ? old.data()->at(0) : 0;
+    const double value = lone_number(old).value_or(0);
     if (guards && value > 1e-20 && value < kLeastHalf) {
       return r.b.constant(Tensor::full(DType::fp16, old.shape(), kLeastHalf), old.name);
     }

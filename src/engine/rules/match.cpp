@@ -48,6 +48,11 @@ const mil::Value& before_views(const mil::Value& value) {
   return *source;
 }
 
+std::optional<double> lone_number(const mil::Value& value) {
+  const Tensor* data = value.data();
+  return data != nullptr && data->size() == 1 ? std::optional(data->at(0)) : std::nullopt;
+}
+
 bool is_fixed(const mil::Value& value) {
   const mil::Value& source = before_views(value);
   const mil::Op* sum = made_by(source, "add");

@@ -32,6 +32,9 @@ inline constexpr std::string_view kActivations =
 /// What `value` is a reshape, transpose or cast of, a few ops back at most; else itself.
 const mil::Value& before_views(const mil::Value& value);
 
+/// The value of a constant of one element.
+std::optional<double> lone_number(const mil::Value& value);
+
 /// A weight, or one that was only rearranged or given an offset, which a compiler folds.
 bool is_fixed(const mil::Value& value);
 

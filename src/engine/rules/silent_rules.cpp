@@ -21,12 +21,6 @@ std::string reach(const Range& range, double extreme) {
   return std::isinf(extreme) ? "" : fmt::format("; this one is bounded by {:.5g}", extreme);
 }
 
-/// The value of a constant of one element.
-std::optional<double> lone_number(const mil::Value& value) {
-  const Tensor* data = value.data();
-  return data != nullptr && data->size() == 1 ? std::optional(data->at(0)) : std::nullopt;
-}
-
 /// Whether `value` is at most a sixteenth of an fp16 tensor. The ranges miss that it is then under
 /// the ceiling, since they take an input to be unbounded.
 bool is_scaled_under_ceiling(const mil::Value& value) {

@@ -23,8 +23,9 @@ std::optional<Columns> as_columns(const Value* part) {
   double factor = 1;
   if (const Op* mul = made_by(*part, "mul")) {
     const bool is_scaled = either_order(*mul, [&](const Value& x, const Value& scale) {
-      if (scale.data() == nullptr || scale.data()->size() != 1) return false;
-      factor = scale.data()->at(0);
+      const std::optional<double> number = lone_number(scale);
+      if (!number) return false;
+      factor = *number;
       part = &x;
       return true;
     });
